@@ -1,0 +1,1 @@
+"""What the interop tests share: servers, a raw client and the differential run."""
