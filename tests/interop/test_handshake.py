@@ -1,5 +1,6 @@
 """Opening, resuming and closing sessions."""
 
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -126,13 +127,10 @@ def test_a_silent_session_expires_with_its_ephemeral(subject: Product, tmp_path:
 
 def test_connections_over_the_limit_get_no_response(subject: Product, tmp_path: Path) -> None:
     limit = 3
-    with launch(subject, tmp_path, settings={"maxClientCnxns": limit}) as [server]:
-        connections = []
-        grants = []
-        for _ in range(limit + 1):
-            connections.append(Connection(server.port))
-            grants.append(connections[-1].handshake())
-        for connection in connections:
-            connection.close()
-    assert grants[0] is not None
-    assert grants[limit] is None
+    with (
+        launch(subject, tmp_path, settings={"maxClientCnxns": limit}) as [server],
+        ExitStack() as held,
+    ):
+        grants = [held.enter_context(Connection(server.port)).handshake() for _ in range(limit + 2)]
+    # The launcher's last probe may still hold one place.
+    assert limit - 1 <= len([grant for grant in grants if grant]) <= limit
