@@ -1,0 +1,27 @@
+//! Medians and Markdown tables.
+
+use crate::support::process::Product;
+
+/// Each side's median of one figure.
+pub(crate) fn medians<T>(sides: &[Vec<T>; 2], figure: impl Fn(&T) -> f64) -> [f64; 2] {
+    sides.each_ref().map(|rounds| {
+        let mut figures: Vec<f64> = rounds.iter().map(&figure).collect();
+        figures.sort_by(f64::total_cmp);
+        figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
+    })
+}
+
+/// Starts a table whose first column names the row and whose others hold numbers.
+pub(crate) fn print_header(columns: &[&str]) {
+    println!("| {} |", columns.join(" | "));
+    println!("|---|{}", "---:|".repeat(columns.len() - 1));
+}
+
+/// Starts a table of costs, where less is better.
+pub(crate) fn print_cost_header(title: &str, [reference, subject]: [Product; 2]) {
+    print_header(&[title, &reference.to_string(), &subject.to_string(), "ratio"]);
+}
+
+pub(crate) fn print_cost(name: &str, [reference, subject]: [f64; 2]) {
+    println!("| {name} | {reference:.1} | {subject:.1} | {:.1}x |", reference / subject);
+}

@@ -1,0 +1,113 @@
+//! Operations per second and tail latency, one row for each shape of load.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::Options;
+use crate::load::{self, Measurement};
+use crate::report::{medians, print_header};
+use crate::support::process::{Ensemble, Product, ServerProcess};
+use crate::workload::{DEFAULT_VALUE_BYTES, Keys, Round, Workload};
+
+const DEFAULT_KEYS: usize = 1000;
+
+struct Row {
+    name: &'static str,
+    workload: Workload,
+    connections: usize,
+    /// Requests that each connection keeps in flight.
+    window: usize,
+    value_bytes: usize,
+}
+
+const fn row(name: &'static str, workload: Workload, connections: usize, window: usize) -> Row {
+    Row { name, workload, connections, window, value_bytes: DEFAULT_VALUE_BYTES }
+}
+
+static ROWS: [Row; 11] = [
+    row("get-pipelined", Workload::Get, 16, 32),
+    row("get-64-clients", Workload::Get, 64, 1),
+    row("get-1-client", Workload::Get, 1, 1),
+    row("children", Workload::Children, 16, 8),
+    row("mixed", Workload::Mixed, 16, 32),
+    row("set-pipelined", Workload::Set, 16, 32),
+    row("set-64-clients", Workload::Set, 64, 1),
+    row("set-1-client", Workload::Set, 1, 1),
+    Row { value_bytes: 16 * 1024, ..row("set-16k", Workload::Set, 8, 8) },
+    row("churn", Workload::Churn, 16, 32),
+    row("multi", Workload::Multi, 16, 32),
+];
+
+pub(crate) fn row_names() -> impl Iterator<Item = &'static str> {
+    ROWS.iter().map(|row| row.name)
+}
+
+/// The servers of one product, and the keys that they hold, by size of value.
+struct Side<'a> {
+    options: &'a Options,
+    servers: Vec<ServerProcess>,
+    keys: BTreeMap<usize, Keys>,
+}
+
+impl<'a> Side<'a> {
+    fn start(options: &'a Options, product: Product, voters: usize) -> Result<Self> {
+        let servers = match voters {
+            1 => vec![ServerProcess::standalone(product, &[])?],
+            _ => Ensemble::start(product, voters, 0, &[])?.servers,
+        };
+        let mut side = Self { options, servers, keys: BTreeMap::new() };
+        if product == Product::ZooKeeper && !options.warm_up.is_zero() {
+            eprintln!("warming up {product}");
+            let workloads = [Workload::Churn, Workload::Multi, Workload::Children, Workload::Mixed];
+            let length = options.warm_up * voters as u32 / workloads.len() as u32;
+            for workload in workloads {
+                side.measure(&row("warm-up", workload, 16, 32), length)?;
+            }
+        }
+        Ok(side)
+    }
+
+    fn measure(&mut self, row: &Row, length: Duration) -> Result<Measurement> {
+        let addresses: Vec<SocketAddr> = self.servers.iter().map(ServerProcess::address).collect();
+        let value_bytes = self.options.value_bytes.unwrap_or(row.value_bytes);
+        if !self.keys.contains_key(&value_bytes) {
+            let count = self.options.keys.map_or(DEFAULT_KEYS, NonZeroUsize::get);
+            self.keys
+                .entry(value_bytes)
+                .or_insert(Keys::new(count, value_bytes))
+                .create_on(&addresses)?;
+        }
+        let round = Round::new(row.workload, &self.keys[&value_bytes], row.connections, length);
+        load::run(&addresses, row.connections, row.window, round)
+    }
+}
+
+pub(crate) fn compare(options: &Options, voters: usize) -> Result<()> {
+    let [reference, subject] = options.products();
+    let mut sides =
+        [Side::start(options, reference, voters)?, Side::start(options, subject, voters)?];
+    print_header(&[
+        "row",
+        &format!("{reference} ops/s"),
+        &format!("{subject} ops/s"),
+        "ratio",
+        &format!("{reference} p99 µs"),
+        &format!("{subject} p99 µs"),
+    ]);
+    let chosen =
+        |row: &&Row| options.rows.is_empty() || options.rows.iter().any(|name| name == row.name);
+    for row in ROWS.iter().filter(chosen) {
+        let rounds = options.alternate(|side| sides[side].measure(row, options.seconds))?;
+        let [their_rate, our_rate] = medians(&rounds, |round| round.per_second);
+        let [their_p99, our_p99] = medians(&rounds, |round| round.p99.as_secs_f64() * 1e6);
+        let (name, ratio) = (row.name, our_rate / their_rate);
+        println!(
+            "| {name} | {their_rate:.0} | {our_rate:.0} | {ratio:.1}x | {their_p99:.0} | {our_p99:.0} |"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! The nodes that a benchmark works on, and the requests that it sends.
+
+use std::net::SocketAddr;
+use std::time::{Duration, Instant};
+use std::{array, iter};
+
+use anyhow::Result;
+use fastrand::Rng;
+
+use crate::load::{self, Outbox, Script};
+use crate::support::wire::Request;
+
+pub(crate) const DEFAULT_VALUE_BYTES: usize = 100;
+const KEYS_PER_PARENT: usize = 100;
+const WRITES_PER_MULTI: usize = 5;
+const FILL_WINDOW: usize = 512;
+const SEED: u64 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Workload {
+    Get,
+    /// Lists parents of [`KEYS_PER_PARENT`] children.
+    Children,
+    /// Nine reads to each write.
+    Mixed,
+    Set,
+    /// Creates a node and deletes it, each counting as one operation.
+    Churn,
+    /// [`WRITES_PER_MULTI`] writes, counting as one operation.
+    Multi,
+}
+
+/// A subtree of equally large nodes.
+pub(crate) struct Keys {
+    root: String,
+    parents: Vec<String>,
+    paths: Vec<String>,
+    value: Vec<u8>,
+}
+
+impl Keys {
+    pub(crate) fn new(count: usize, value_bytes: usize) -> Self {
+        let root = format!("/values-{value_bytes}");
+        let parents: Vec<_> = (0..count.div_ceil(KEYS_PER_PARENT))
+            .map(|index| format!("{root}/p{index:06}"))
+            .collect();
+        let path = |key| format!("{}/key-{key:011}", parents[key / KEYS_PER_PARENT]);
+        let paths = (0..count).map(path).collect();
+        let mut value = vec![0; value_bytes];
+        Rng::with_seed(SEED).fill(&mut value);
+        Self { root, parents, paths, value }
+    }
+
+    pub(crate) fn create_on(&self, servers: &[SocketAddr]) -> Result<()> {
+        let ancestors = iter::once(&self.root).chain(&self.parents).map(|path| (path, 0));
+        let nodes = ancestors.chain(self.paths.iter().map(|path| (path, self.value.len())));
+        load::run(servers, 1, FILL_WINDOW, Fill { nodes, random: Rng::with_seed(SEED) }).map(drop)
+    }
+}
+
+/// Creates nodes of the given paths and sizes.
+struct Fill<I> {
+    nodes: I,
+    random: Rng,
+}
+
+impl<'a, I: Iterator<Item = (&'a String, usize)>> Script for Fill<I> {
+    fn next(&mut self, _client: usize, _now: Instant, outbox: &mut Outbox) {
+        if let Some((path, size)) = self.nodes.next() {
+            // Distinct values, so that a server gains nothing by sharing or compressing them.
+            let mut value = vec![0; size];
+            self.random.fill(&mut value);
+            outbox.push(Request::create(path, &value));
+        }
+    }
+}
+
+/// One workload on uniformly random keys, for a fixed time from its first request.
+pub(crate) struct Round<'a> {
+    workload: Workload,
+    keys: &'a Keys,
+    length: Duration,
+    end: Option<Instant>,
+    random: Rng,
+    /// For each client, the node that its churn has created and not yet deleted.
+    churned: Vec<Option<String>>,
+}
+
+impl<'a> Round<'a> {
+    pub(crate) fn new(
+        workload: Workload,
+        keys: &'a Keys,
+        clients: usize,
+        length: Duration,
+    ) -> Self {
+        let (random, churned) = (Rng::with_seed(SEED), vec![None; clients]);
+        Self { workload, keys, length, end: None, random, churned }
+    }
+
+    fn pick(&mut self, paths: &'a [String]) -> &'a str {
+        &paths[self.random.usize(..paths.len())]
+    }
+}
+
+impl Script for Round<'_> {
+    fn next(&mut self, client: usize, now: Instant, outbox: &mut Outbox) {
+        // This comes before the deadline's check, so that a round leaves no node behind.
+        if let Some(path) = self.churned[client].take() {
+            return outbox.push(Request::delete(&path));
+        }
+        if now >= *self.end.get_or_insert_with(|| now + self.length) {
+            return;
+        }
+        let Keys { root, parents, paths, value } = self.keys;
+        match self.workload {
+            Workload::Mixed if self.random.u8(..10) == 0 => {
+                outbox.push(Request::set(self.pick(paths), value));
+            }
+            Workload::Get | Workload::Mixed => outbox.push(Request::get(self.pick(paths))),
+            Workload::Set => outbox.push(Request::set(self.pick(paths), value)),
+            Workload::Children => {
+                outbox.push(Request::GetChildren { path: self.pick(parents), watch: false });
+            }
+            Workload::Multi => {
+                let writes: [_; WRITES_PER_MULTI] =
+                    array::from_fn(|_| Request::set(self.pick(paths), value));
+                outbox.push(Request::Multi(&writes));
+            }
+            Workload::Churn => {
+                let path = format!("{root}/churn-{client}-{:x}", self.random.u32(..));
+                outbox.push(Request::create(&path, value));
+                self.churned[client] = Some(path);
+            }
+        }
+    }
+}
