@@ -17,7 +17,7 @@ VALID_IDS = (
     *(("digest", id) for id in ("a:b", ":b", "a:b:")),
     *(("ip", id) for id in ("127.0.0.1", "127.0.0.0/8", "0.0.0.0/0", "127.0.0.2", "10.0.0.0/8")),
     ("auth", ""),
-    ("auth", None),
+    ("auth", "ignored"),
 )
 INVALID_IDS = (
     *(("world", "nobody"), ("super", ""), ("sasl", "ann"), ("unknown", "x"), ("", "")),
@@ -67,6 +67,9 @@ class Arguments:
     def acl(self) -> Sequence[Acl]:
         if self.chance(0.06):
             return ()
+        if self.chance(0.04):
+            # Always alone: ZooKeeper trips over a null id when it looks for duplicates.
+            return [Acl(ALL_PERMS, "auth", None)]
         entries = [self._acl_entry() for _ in range(self._random.randint(1, 3))]
         return entries + entries[:1] if self.chance(0.2) else entries
 
