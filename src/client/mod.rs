@@ -1,0 +1,169 @@
+//! The in-process client.
+
+mod blocking;
+mod chroot;
+mod multi;
+mod pending;
+mod pipeline;
+mod subtree;
+mod watcher;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+pub use multi::{MultiReadResult, MultiReader, MultiWriteResult, MultiWriter};
+pub use pending::Pending;
+pub use pipeline::Pipeline;
+pub use watcher::{AddWatchMode, OneshotWatcher, PersistentWatcher, StateWatcher};
+
+use crate::host::Sleep;
+use crate::model::{Error, Operation, Reply, Result, SessionId, SessionState};
+use crate::processor::{Chain, Destination, Request};
+use crate::session::Attachment;
+use chroot::Chroot;
+
+/// A session with a [`Server`](crate::Server) in the same process.
+///
+/// Clones and [`chroot`](Self::chroot) views share the session, and dropping the last of them
+/// closes it. Calls block; [`pipeline`](Self::pipeline) has forms that do not. Calls take effect
+/// in the order in which they are made.
+///
+/// ```
+/// use zoolet::{CreateMode, Error, Server};
+///
+/// let server = Server::in_memory()?;
+/// let zk = server.connect()?;
+/// let (stat, _) = zk.create("/greeting", "hello", CreateMode::Persistent)?;
+/// zk.set_data("/greeting", "goodbye", Some(stat.version))?;
+/// let stale = zk.set_data("/greeting", "again", Some(stat.version));
+/// assert!(matches!(stale, Err(Error::BadVersion { actual: 1, .. })));
+/// assert_eq!(zk.get_data("/greeting")?.0, "goodbye");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+pub struct Client {
+    pub(crate) session: Arc<Session>,
+    root: Chroot,
+}
+
+pub(crate) struct Session {
+    pub(crate) chain: Arc<Chain>,
+    pub(crate) attachment: Arc<Attachment>,
+}
+
+impl Client {
+    pub(crate) fn connect(chain: &Arc<Chain>, timeout: Duration, is_super: bool) -> Pending<Self> {
+        let attachment = match chain.engine.new_attachment(None, None) {
+            Ok(attachment) => Arc::new(attachment),
+            Err(error) => return Pending::ready(chain, Err(error)),
+        };
+        attachment.identities.write().is_super = is_super;
+        let session = Arc::new(Session { chain: chain.clone(), attachment });
+        let client = Self { session, root: Chroot::default() };
+        let opened = client.clone();
+        let open = Ok(Operation::OpenSession { timeout });
+        client
+            .blocking()
+            .call(open, None, |reply| matches!(reply, Reply::Session(..)).then_some(opened))
+    }
+
+    /// Calls that return at once, with a [`Pending`] result to wait for or to await.
+    ///
+    /// Many pipelined writes share one fsync. A call blocks only while the server's queue is full.
+    ///
+    /// ```
+    /// # let server = zoolet::Server::in_memory()?;
+    /// # let zk = server.connect()?;
+    /// let create = |n| zk.pipeline().create(&format!("/job-{n}"), "", zoolet::CreateMode::Persistent);
+    /// let created: Vec<_> = (0..1000).map(create).collect();
+    /// for pending in created {
+    ///     pending.wait()?;
+    /// }
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn pipeline(&self) -> Pipeline<'_> {
+        Pipeline { client: self, blocks: false }
+    }
+
+    fn blocking(&self) -> Pipeline<'_> {
+        Pipeline { client: self, blocks: true }
+    }
+
+    /// A view of the same session in which `path` is the root. The node need not exist.
+    pub fn chroot(&self, path: &str) -> Result<Self> {
+        Ok(Self { session: self.session.clone(), root: self.root.descend(path)? })
+    }
+
+    /// The node that this view has as its root.
+    pub fn path(&self) -> &str {
+        self.root.as_str()
+    }
+
+    /// The session's id, which its ephemerals have as their owner.
+    pub fn session_id(&self) -> SessionId {
+        self.session.attachment.session
+    }
+
+    /// Where the session stands now.
+    pub fn state(&self) -> SessionState {
+        self.session.attachment.state().0
+    }
+
+    /// Follows the session's state from now on.
+    pub fn state_watcher(&self) -> StateWatcher {
+        StateWatcher::new(&self.session)
+    }
+
+    /// Adds an identity to the session, as `auth("digest", "user:password")` does.
+    ///
+    /// It counts at once, even for pipelined calls that are still in flight.
+    pub fn auth(&self, scheme: &str, credentials: impl AsRef<[u8]>) -> Result<()> {
+        self.session.chain.engine.authenticate(
+            &self.session.attachment,
+            scheme,
+            credentials.as_ref(),
+        )
+    }
+
+    /// A future that is ready after `duration` on the server's clock, which a test can move.
+    pub fn sleep(&self, duration: Duration) -> Sleep {
+        self.session.chain.engine.timers.sleep(duration)
+    }
+
+    /// Runs a future on this thread, for combining pipelined calls where there is no executor.
+    pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
+        pending::wait(&self.session.chain, future, None)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        let (chain, attachment) = (&self.chain, &self.attachment);
+        if attachment.ending().is_some() {
+            return;
+        }
+        if attachment.is_connected() {
+            let close =
+                Request::new(attachment.clone(), Operation::CloseSession, Destination::Nowhere);
+            chain.submit(vec![close], false);
+        }
+        // Should the close be lost or refused, the session times out.
+        attachment.needs_no_pings.store(false, Ordering::Release);
+        chain.engine.renew(attachment.session);
+        if !attachment.is_connected() {
+            chain.engine.end(attachment, &Error::SessionClosed, &mut Default::default());
+        }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (formatter.debug_struct("Client"))
+            .field("session", &format_args!("{}", self.session_id()))
+            .field("path", &self.path())
+            .field("state", &self.state())
+            .finish()
+    }
+}

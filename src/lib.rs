@@ -1,0 +1,48 @@
+//! ZooKeeper as a Rust crate.
+//!
+//! ```
+//! use zoolet::{CreateMode, Server};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # std::env::set_current_dir(&folder)?;
+//! let server = Server::builder().data_dir("./data").start()?; // or Server::in_memory()?
+//! let zk = server.connect()?; // a session; no socket
+//! zk.create("/config", b"v1", CreateMode::Persistent)?;
+//! let (data, stat, watcher) = zk.get_and_watch_data("/config")?;
+//! zk.set_data("/config", b"v2", Some(stat.version))?;
+//! watcher.changed()?;
+//! zk.delete("/config", None)?;
+//! # assert_eq!(data, b"v1");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! [`ServerBuilder`] has the settings, [`Client`] the calls, and [`processor`] the chain that every
+//! request passes through.
+
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+mod client;
+pub mod host;
+#[cfg(feature = "migrate")]
+pub mod migrate;
+mod model;
+#[cfg(feature = "net")]
+mod net;
+pub mod processor;
+mod server;
+mod session;
+mod storage;
+mod tree;
+#[cfg(feature = "net")]
+mod wire;
+
+pub use client::{
+    AddWatchMode, Client, MultiReadResult, MultiReader, MultiWriteResult, MultiWriter,
+    OneshotWatcher, Pending, PersistentWatcher, Pipeline, StateWatcher,
+};
+pub use model::{
+    Acl, Acls, AuthId, AuthUser, CreateMode, CreateOptions, CreateSequence, Data, Error, EventType,
+    Fault, Limits, Permission, Result, Role, SessionId, SessionState, Stat, WatchedEvent, Zxid,
+};
+pub use server::{Health, Server, ServerBuilder, StartError, Status, ZOOKEEPER_VERSION};
+pub use storage::{DataDir, Salvage, StorageError, StorageOptions, Verification};

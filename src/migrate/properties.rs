@@ -1,0 +1,142 @@
+//! A Java properties file, whose keys are taken one by one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use java_properties::PropertiesIter;
+
+/// Why a configuration file cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message explains its fields")]
+pub enum ConfigError {
+    /// The file cannot be read, or is not in the syntax that it should be.
+    #[error("cannot read {path:?}: {cause}")]
+    Unreadable { path: PathBuf, cause: String },
+    /// A key has a value that cannot be used.
+    #[error("{path:?}: `{key}` is {value:?}, but must be {expected}")]
+    BadValue { path: PathBuf, key: String, value: String, expected: String },
+    /// A key is needed, and is not there.
+    #[error("{path:?}: `{key}` is missing; {reason}")]
+    Missing { path: PathBuf, key: String, reason: &'static str },
+    /// A key asks for something that zoolet lacks, and that would be unsafe to go without.
+    #[error("{path:?}: `{key}` asks for {feature}, which zoolet does not have")]
+    Unsupported { path: PathBuf, key: String, feature: String },
+}
+
+pub(super) type Result<T> = std::result::Result<T, ConfigError>;
+
+pub(super) fn unreadable(path: &Path, cause: impl ToString) -> ConfigError {
+    ConfigError::Unreadable { path: path.into(), cause: cause.to_string() }
+}
+
+/// The text of a small file that a person has typed.
+pub(super) fn read_text(path: &Path) -> Result<String> {
+    const LARGEST: u64 = 1 << 20;
+    let mut bytes = Vec::new();
+    (std::fs::File::open(path))
+        .and_then(|file| {
+            std::io::Read::read_to_end(&mut std::io::Read::take(file, LARGEST + 1), &mut bytes)
+        })
+        .map_err(|error| unreadable(path, error))?;
+    if bytes.len() as u64 > LARGEST {
+        return Err(unreadable(path, "it is larger than 1 MiB"));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
+}
+
+pub(super) struct Properties {
+    pub(super) path: PathBuf,
+    values: BTreeMap<String, String>,
+    /// Every key that has been asked for, to suggest in place of an unknown one.
+    known: Vec<String>,
+}
+
+impl Properties {
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        let (text, mut values) = (read_text(path)?, BTreeMap::new());
+        PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
+            .read_into(|key, value| {
+                // JVM flags are spelled with this prefix, and people copy them as they are.
+                let key = key.trim();
+                values.insert(
+                    key.strip_prefix("zookeeper.").unwrap_or(key).into(),
+                    value.trim().into(),
+                );
+            })
+            .map_err(|error| unreadable(path, error))?;
+        Ok(Self { path: path.into(), values, known: Vec::new() })
+    }
+
+    pub(super) fn bad(&self, key: &str, value: &str, expected: impl ToString) -> ConfigError {
+        let (path, expected) = (self.path.clone(), expected.to_string());
+        ConfigError::BadValue { path, key: key.into(), value: value.into(), expected }
+    }
+
+    pub(super) fn missing(&self, key: &str, reason: &'static str) -> ConfigError {
+        ConfigError::Missing { path: self.path.clone(), key: key.into(), reason }
+    }
+
+    pub(super) fn text(&mut self, key: &str) -> Result<Option<String>> {
+        self.known.push(key.into());
+        match self.values.remove(key) {
+            Some(value) if value.contains(char::REPLACEMENT_CHARACTER) => {
+                Err(self.bad(key, "<not shown>", "saved as UTF-8, or written with \\uXXXX escapes"))
+            }
+            value => Ok(value),
+        }
+    }
+
+    /// The value as `convert` reads it. `expected` completes the words "must be".
+    pub(super) fn value<T>(
+        &mut self,
+        key: &str,
+        expected: &str,
+        convert: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some(value) = self.text(key)? else { return Ok(None) };
+        convert(&value).map(Some).ok_or_else(|| self.bad(key, &value, expected))
+    }
+
+    pub(super) fn number<T: FromStr + PartialOrd + std::fmt::Display>(
+        &mut self,
+        key: &str,
+        range: std::ops::RangeInclusive<T>,
+    ) -> Result<Option<T>> {
+        let expected = format!("a whole number from {} to {}", range.start(), range.end());
+        self.value(key, &expected, |value| {
+            value.parse().ok().filter(|number| range.contains(number))
+        })
+    }
+
+    pub(super) fn flag(&mut self, key: &str) -> Result<Option<bool>> {
+        self.value(key, "true or false", |value| match &*value.to_lowercase() {
+            "true" | "yes" => Some(true),
+            "false" | "no" => Some(false),
+            _ => None,
+        })
+    }
+
+    /// `#` starts a comment only at the start of a line, so one after a path would become part of it.
+    pub(super) fn file(&mut self, key: &str) -> Result<Option<PathBuf>> {
+        let expected =
+            "a path, with `/` or `\\\\` between its parts, no quotes and no comment after it";
+        self.value(key, expected, |value| {
+            let is_odd =
+                value.is_empty() || value.contains(char::is_control) || value.contains(" #");
+            (!is_odd && !value.starts_with(['"', '\''])).then(|| value.into())
+        })
+    }
+
+    /// Logs each key that nothing has taken.
+    pub(super) fn finish(self) {
+        for key in self.values.keys() {
+            let distance = |known: &&String| {
+                strsim::damerau_levenshtein(&key.to_lowercase(), &known.to_lowercase())
+            };
+            let nearest = self.known.iter().min_by_key(distance);
+            tracing::warn!(path = ?self.path, ?key, nearest, "ignoring an unknown key");
+        }
+    }
+}

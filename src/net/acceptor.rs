@@ -1,0 +1,95 @@
+//! Accepts connections and deals them out to the I/O threads.
+
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use mio::net::TcpListener;
+use mio::{Interest, Token};
+use socket2::{Domain, Socket, Type};
+
+use super::Service;
+use super::io_loop::Inbox;
+
+pub(super) const ACCEPT: Token = Token(usize::MAX - 1);
+/// The pause after an error, such as having no file descriptor left.
+const BACK_OFF: Duration = Duration::from_millis(50);
+const ACCEPTS_PER_ROUND: usize = 128;
+const QUIET_AFTER_WARNING: Duration = Duration::from_secs(10);
+
+/// Like the standard library's, with a longer queue: after a restart all clients come at once.
+pub(crate) fn bind(address: SocketAddr, backlog: i32) -> io::Result<std::net::TcpListener> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+    #[cfg(unix)]
+    socket.set_reuse_address(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(backlog)?;
+    Ok(socket.into())
+}
+
+pub(super) struct Acceptor {
+    sockets: Vec<TcpListener>,
+    inboxes: Vec<Arc<Inbox>>,
+    accepted: usize,
+    /// When to accept without having been told of a new connection.
+    pub(super) retry_at: Option<Instant>,
+    warned_at: Option<Instant>,
+}
+
+impl Acceptor {
+    pub(super) fn new(
+        sockets: Vec<std::net::TcpListener>,
+        inboxes: Vec<Arc<Inbox>>,
+        registry: &mio::Registry,
+    ) -> io::Result<Self> {
+        let register = |socket: std::net::TcpListener| {
+            socket.set_nonblocking(true)?;
+            let mut socket = TcpListener::from_std(socket);
+            registry.register(&mut socket, ACCEPT, Interest::READABLE).map(|()| socket)
+        };
+        let sockets = sockets.into_iter().map(register).collect::<io::Result<_>>()?;
+        Ok(Self { sockets, inboxes, accepted: 0, retry_at: None, warned_at: None })
+    }
+
+    pub(super) fn accept(&mut self, service: &Service) {
+        self.retry_at = None;
+        for socket in 0..self.sockets.len() {
+            let pause =
+                match (0..ACCEPTS_PER_ROUND).try_for_each(|_| self.accept_one(socket, service)) {
+                    Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
+                    Err(error) => {
+                        if self.may_warn() {
+                            tracing::warn!(%error, "cannot accept connections for now");
+                        }
+                        BACK_OFF
+                    }
+                    Ok(()) => Duration::ZERO,
+                };
+            self.retry_at = Some(Instant::now() + pause);
+        }
+    }
+
+    fn accept_one(&mut self, socket: usize, service: &Service) -> io::Result<()> {
+        let (stream, peer) = match self.sockets[socket].accept() {
+            Err(error) if error.kind() == ErrorKind::ConnectionAborted => return Ok(()),
+            accepted => accepted?,
+        };
+        let engine = &service.chain.engine;
+        let allowed = engine.settings.limits.connections_per_address;
+        let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
+        if let Some(info) = service.registry.enter(peer, allowed, engine.clock.unix_millis()) {
+            self.accepted += 1;
+            self.inboxes[self.accepted % self.inboxes.len()].hand(stream, info);
+        } else if self.may_warn() {
+            tracing::warn!(client = %peer, limit = "connections_per_address", allowed, "connection refused");
+        }
+        Ok(())
+    }
+
+    fn may_warn(&mut self) -> bool {
+        let may = self.warned_at.is_none_or(|time| time.elapsed() >= QUIET_AFTER_WARNING);
+        self.warned_at = if may { Some(Instant::now()) } else { self.warned_at };
+        may
+    }
+}

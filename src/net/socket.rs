@@ -1,0 +1,180 @@
+//! Moves one connection's bytes, a bounded amount at each turn.
+
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::time::Duration;
+
+use mio::event::Event;
+use mio::net::TcpStream;
+
+use super::connection::{Connection, Phase, Round};
+use crate::wire::Output;
+
+const READ_BYTES: usize = 64 << 10;
+const WRITE_BYTES: usize = 256 << 10;
+
+/// Buffers that are lent to the socket whose turn it is, so that an idle one needs none.
+pub(super) struct Scratch {
+    input: Vec<u8>,
+    output: Output,
+}
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self { input: vec![0; READ_BYTES], output: Output::default() }
+    }
+}
+
+#[derive(PartialEq)]
+pub(super) enum Next {
+    /// It will be woken by its socket or its outbox.
+    Wait,
+    WaitForRoom,
+    Again,
+    Close,
+}
+
+pub(super) struct Socket {
+    stream: TcpStream,
+    pub(super) connection: Connection,
+    /// What has been read and not yet handled. It grows only as bytes arrive.
+    input: Vec<u8>,
+    is_readable: bool,
+    is_writable: bool,
+    has_hung_up: bool,
+    /// When it last took a reply or finished a request, in session time.
+    pub(super) progressed: Duration,
+    /// Its [`memory`](Self::memory) as the thread has it on record.
+    pub(super) counted: (usize, usize),
+    pub(super) is_scheduled: bool,
+}
+
+impl Socket {
+    pub(super) fn new(stream: TcpStream, connection: Connection, now: Duration) -> Self {
+        let (input, has_hung_up, counted, is_scheduled) = Default::default();
+        let (is_readable, is_writable) = (true, true);
+        Self {
+            stream,
+            connection,
+            input,
+            is_readable,
+            is_writable,
+            has_hung_up,
+            progressed: now,
+            counted,
+            is_scheduled,
+        }
+    }
+
+    pub(super) fn notice(&mut self, event: &Event) {
+        self.has_hung_up |= event.is_read_closed() || event.is_error();
+        self.is_readable |= event.is_readable() || self.has_hung_up;
+        self.is_writable |= event.is_writable() || event.is_error();
+    }
+
+    /// The memory that it has to itself, and the node data that it keeps alive.
+    pub(super) fn memory(&self) -> (usize, usize) {
+        let (output, shared) = self.connection.output.memory();
+        (self.input.capacity() + self.connection.held_bytes() + output, shared)
+    }
+
+    pub(super) fn turn(&mut self, round: &mut Round, scratch: &mut Scratch) -> Next {
+        if self.counted == (0, 0) {
+            self.progressed = round.now;
+        }
+        if self.connection.output.is_empty() {
+            self.connection.output = std::mem::take(&mut scratch.output);
+        }
+        let next = self.exchange(round, &mut scratch.input).unwrap_or_else(|error| {
+            tracing::debug!(client = %self.connection.info.peer, %error, "connection lost");
+            Next::Close
+        });
+        if self.connection.output.is_empty() {
+            let output = std::mem::take(&mut self.connection.output);
+            scratch.output =
+                if output.memory().0 <= WRITE_BYTES { output } else { Output::default() };
+        }
+        next
+    }
+
+    fn exchange(&mut self, round: &mut Round, scratch: &mut [u8]) -> io::Result<Next> {
+        self.connection.collect(round);
+        self.handle(&[], round);
+        if self.is_readable && self.connection.wants_input(round) {
+            self.read(round, scratch)?;
+        }
+        let was_paused = !self.connection.wants_input(round);
+        self.write(round)?;
+        let connection = &self.connection;
+        let can_read = connection.wants_input(round) && (self.is_readable || was_paused);
+        Ok(if connection.phase == Phase::Closing && connection.output.is_empty() {
+            Next::Close
+        } else if can_read || self.is_writable && !connection.output.is_empty() {
+            Next::Again
+        } else if connection.waits_for_room(round) {
+            Next::WaitForRoom
+        } else {
+            Next::Wait
+        })
+    }
+
+    fn read(&mut self, round: &mut Round, scratch: &mut [u8]) -> io::Result<()> {
+        match self.stream.read(scratch) {
+            Ok(0) => self.connection.close(),
+            Ok(count) => {
+                // On Unix a short read has drained the socket, which saves a call to find that out.
+                self.is_readable = count == scratch.len() || self.has_hung_up || !cfg!(unix);
+                self.connection.attachment().inspect(|it| it.hear(round.now));
+                self.handle(&scratch[..count], round);
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => self.is_readable = false,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    fn handle(&mut self, fresh: &[u8], round: &mut Round) {
+        let taken;
+        if self.input.is_empty() {
+            taken = self.connection.receive(fresh, round);
+            self.input = fresh[taken..].to_vec();
+        } else {
+            self.input.extend_from_slice(fresh);
+            taken = self.connection.receive(&self.input, round);
+            self.input.drain(..taken);
+            if self.input.len() < self.input.capacity() / 4 {
+                self.input.shrink_to_fit();
+            }
+        }
+        if taken > 0 {
+            self.progressed = round.now;
+            self.connection.attachment().inspect(|it| it.hear(round.now));
+        }
+    }
+
+    fn write(&mut self, round: &Round) -> io::Result<()> {
+        let output = &mut self.connection.output;
+        if output.is_empty() || !self.is_writable {
+            return Ok(());
+        }
+        let mut slices = [IoSlice::new(&[]); 64];
+        let written = match output.peek(WRITE_BYTES, &mut slices) {
+            1 => self.stream.write(&slices[0]),
+            count => self.stream.write_vectored(&slices[..count]),
+        };
+        match written {
+            Ok(count) => {
+                output.consume(count);
+                self.progressed = round.now;
+                // A client that is taking a long reply is alive, though we are not reading it.
+                if !output.is_empty() {
+                    self.connection.attachment().inspect(|it| it.hear(round.now));
+                }
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => self.is_writable = false,
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,407 @@
+//! Moves batches from stage to stage.
+//!
+//! Stages are grouped into sections, each under one mutex. A section starts at every threaded
+//! stage, and behind the router. A batch takes the next section's mutex, or joins its queue, before
+//! it lets go of the last, so no batch overtakes another.
+
+use std::cell::Cell;
+use std::io;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
+use std::sync::{Arc, Weak};
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{Receiver, Sender};
+use event_listener::EventListener;
+use parking_lot::{Mutex, MutexGuard};
+
+use super::router::{Router, skips_queue};
+use super::stage::Figures;
+use super::{Context, Engine, Request, Stage, StageStatus};
+use crate::host::{self, catch_panic, waker_from};
+use crate::model::{Error, Fault, Operation};
+use crate::session::{Attachment, Wakeups};
+
+/// Admission stops at half of this, so that a sender that was admitted does not block.
+const QUEUE_BATCHES: usize = 1024;
+
+thread_local! {
+    /// The address of the engine whose processors this thread is running.
+    static INSIDE: Cell<usize> = const { Cell::new(0) };
+}
+
+pub(crate) struct Chain {
+    pub(crate) engine: Arc<Engine>,
+    sections: Vec<Section>,
+    /// The first section behind the router.
+    core: usize,
+    has_front_hooks: bool,
+    /// Requests made from inside the chain. They go in when their thread has left it.
+    deferred: Mutex<Vec<Request>>,
+    /// There are deferred requests, or an inline section has been woken.
+    is_unsettled: AtomicBool,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+#[derive(Default)]
+struct Section {
+    /// `None` once they have been shut down.
+    stages: Mutex<Option<Vec<Stage>>>,
+    figures: Vec<(&'static str, Arc<Figures>)>,
+    /// `None` as a batch ends the thread.
+    queue: Option<Sender<Option<Vec<Request>>>>,
+    /// Batches that were sent and that the thread does not yet have under the mutex.
+    waiting: AtomicUsize,
+    is_woken: AtomicBool,
+}
+
+type Held<'a> = MutexGuard<'a, Option<Vec<Stage>>>;
+
+impl Chain {
+    /// Runs `front`, the router and `core`. With no `front` at all, every request goes to `core`.
+    pub(crate) fn start(
+        engine: Arc<Engine>,
+        front: Option<Vec<Stage>>,
+        core: Vec<Stage>,
+    ) -> io::Result<Arc<Self>> {
+        let has_front_hooks = front.as_ref().is_some_and(|hooks| !hooks.is_empty());
+        let router = Stage::from(Router { engine: engine.clone() }).standing_for("router", false);
+        let front = front.map_or(Vec::new(), |hooks| hooks.into_iter().chain([router]).collect());
+        let (front_stages, mut sections, mut queues) =
+            (front.len(), vec![Section::default()], Vec::new());
+        let mut first_core = 0;
+        for (place, stage) in front.into_iter().chain(core).enumerate() {
+            if stage.is_threaded == Some(true) {
+                let (sender, receiver) = crossbeam_channel::bounded(QUEUE_BATCHES);
+                queues.push((sections.len(), stage.name, receiver));
+                sections.push(Section { queue: Some(sender), ..Section::default() });
+            } else if place == front_stages {
+                sections.push(Section::default());
+            }
+            let last = sections.len() - 1;
+            first_core = if place == front_stages { last } else { first_core };
+            sections[last].figures.push((stage.name, stage.figures.clone()));
+            sections[last].stages.get_mut().get_or_insert_default().push(stage);
+        }
+        sections[0].stages.get_mut().get_or_insert_default();
+        let (deferred, is_unsettled, threads) = Default::default();
+        let core = first_core;
+        let chain = Arc::new(Self {
+            engine,
+            sections,
+            core,
+            has_front_hooks,
+            deferred,
+            is_unsettled,
+            threads,
+        });
+        chain.start_stages();
+        for (section, name, queue) in queues {
+            let worker = chain.clone();
+            let thread = host::spawn(name, move || worker.serve(section, &queue));
+            let thread = thread.inspect_err(|_| chain.stop())?;
+            chain.threads.lock().push(thread);
+        }
+        Ok(chain)
+    }
+
+    fn start_stages(self: &Arc<Self>) {
+        let inside = self.enter();
+        for (place, section) in self.sections.iter().enumerate() {
+            let chain = Arc::downgrade(self);
+            let waker =
+                waker_from(move || Weak::upgrade(&chain).iter().for_each(|it| it.wake(place)));
+            let context = Context { waker, engine: self.engine.clone() };
+            for stage in section.stages.lock().iter_mut().flatten() {
+                let started = catch_panic(stage.name, || {
+                    stage.processor.start(&context);
+                    Ok(())
+                });
+                started.unwrap_or_else(|fault| self.fail(fault, false));
+            }
+        }
+        drop(inside);
+        self.settle();
+    }
+
+    /// Whether this thread is running one of the server's processors.
+    #[inline]
+    pub(crate) fn is_inside(&self) -> bool {
+        INSIDE.get() == Arc::as_ptr(&self.engine).addr()
+    }
+
+    fn enter(&self) -> impl Drop {
+        struct Leave(usize);
+        impl Drop for Leave {
+            fn drop(&mut self) {
+                INSIDE.set(self.0);
+            }
+        }
+        Leave(INSIDE.replace(Arc::as_ptr(&self.engine).addr()))
+    }
+
+    /// Whether the caller's next plain read may be answered on the spot.
+    #[inline]
+    pub(crate) fn lets_read(&self, caller: &Attachment) -> bool {
+        !self.has_front_hooks && caller.is_idle()
+    }
+
+    #[inline]
+    pub(crate) fn lets_skip(&self, caller: &Attachment, operation: &Operation) -> bool {
+        !self.has_front_hooks && skips_queue(caller, operation)
+    }
+
+    fn has_queue_room(&self) -> bool {
+        let first = self.sections.iter().find(|section| section.queue.is_some());
+        first.is_none_or(|section| section.waiting.load(SeqCst) < QUEUE_BATCHES / 2)
+    }
+
+    /// `None` if more may be submitted now, or else what to wait on before asking again.
+    pub(crate) fn room(&self) -> Option<EventListener> {
+        let has_room = || {
+            self.engine.budget.is_under(1) && self.has_queue_room()
+                || self.engine.refusal().is_some()
+        };
+        if has_room() { None } else { Some(self.engine.budget.listen()).filter(|_| !has_room()) }
+    }
+
+    /// Takes requests from clients. With `carry`, this thread takes them through idle stages itself.
+    pub(crate) fn submit(&self, mut batch: Vec<Request>, carry: bool) {
+        let budget = &self.engine.budget;
+        let mut total = 0;
+        for request in &mut batch {
+            let bytes = request.operation.weight();
+            request.credit = Some((budget.clone(), bytes));
+            total += bytes;
+        }
+        budget.take(total);
+        if !self.is_inside() {
+            self.run(0, self.sections[0].stages.lock(), batch, carry);
+            return self.settle();
+        }
+        // The chain cannot wait for itself to make room.
+        if !budget.is_under(4) {
+            return self.refuse(&mut batch, &Error::Throttled);
+        }
+        self.deferred.lock().append(&mut batch);
+        self.is_unsettled.store(true, SeqCst);
+    }
+
+    /// Takes the server's own requests, which no front hook sees.
+    pub(crate) fn submit_internal(&self, mut batch: Vec<Request>, carry: bool) {
+        if let Some(held) = self.hand_over(self.core, &mut batch, carry) {
+            self.run(self.core, held, batch, carry);
+        }
+        self.settle();
+    }
+
+    /// Gives the section's mutex if this thread is to run it, and queues the batch otherwise.
+    fn hand_over(&self, place: usize, batch: &mut Vec<Request>, carry: bool) -> Option<Held<'_>> {
+        let section = &self.sections[place];
+        let Some(queue) = &section.queue else { return Some(section.stages.lock()) };
+        if carry
+            && let Some(held) = section.stages.try_lock()
+            && section.waiting.load(SeqCst) == 0
+        {
+            return Some(held);
+        }
+        section.waiting.fetch_add(1, SeqCst);
+        if let Err(unsent) = queue.send(Some(std::mem::take(batch))) {
+            self.refuse(&mut unsent.0.unwrap_or_default(), &Error::ServerStopped);
+        }
+        None
+    }
+
+    fn run<'a>(
+        &'a self,
+        mut place: usize,
+        mut held: Held<'a>,
+        mut batch: Vec<Request>,
+        carry: bool,
+    ) {
+        let _inside = self.enter();
+        loop {
+            self.process(place, &mut held, &mut batch);
+            place += 1;
+            if batch.is_empty() || place == self.sections.len() {
+                break;
+            }
+            let Some(next) = self.hand_over(place, &mut batch, carry) else { return };
+            held = next;
+        }
+        // Those that a fault has let through unanswered fail here, and so in order.
+        if let Some(cause) = self.engine.refusal() {
+            self.refuse(&mut batch, &cause);
+        }
+    }
+
+    fn process(&self, place: usize, held: &mut Held, batch: &mut Vec<Request>) {
+        let is_front = place < self.core;
+        let section = &self.sections[place];
+        let is_woken = section.is_woken.load(SeqCst) && section.is_woken.swap(false, SeqCst);
+        if is_front && (held.is_none() || place == 0 && self.engine.is_closed()) {
+            return self.refuse(batch, &self.engine.refusal().unwrap_or(Error::ServerStopped));
+        }
+        for stage in held.iter_mut().flatten().filter(|_| is_front || self.engine.fault().is_none())
+        {
+            if batch.is_empty() && !is_woken {
+                return;
+            }
+            let result = catch_panic(stage.name, || Ok(stage.process(batch)));
+            let reads_go_on = result.is_ok() && !is_front;
+            if let Err(fault) = result.flatten() {
+                self.fail(fault.clone(), reads_go_on);
+                if is_front {
+                    self.refuse(batch, &Error::ServerFailed(fault));
+                    return Self::shut_down(held);
+                }
+            }
+        }
+        if !is_front && self.engine.fault().is_some() {
+            Self::shut_down(held);
+        }
+    }
+
+    fn refuse(&self, batch: &mut Vec<Request>, cause: &Error) {
+        let mut wakeups = Wakeups::default();
+        let zxid = self.engine.tree.read().zxid();
+        batch.iter_mut().for_each(|request| request.reply(Err(cause.clone()), zxid, &mut wakeups));
+        batch.clear();
+    }
+
+    pub(crate) fn fail(&self, fault: Fault, reads_go_on: bool) {
+        self.engine.fail(fault);
+        if !reads_go_on || self.engine.read_tree().is_err() {
+            self.engine.close();
+            self.engine.end_attachments();
+        }
+        // Each section lets go of the requests that it holds.
+        (self.core..self.sections.len()).for_each(|place| self.wake(place));
+    }
+
+    fn shut_down(held: &mut Held) {
+        for mut stage in held.take().into_iter().flatten() {
+            let stopped = catch_panic(stage.name, || {
+                stage.processor.shutdown();
+                drop(stage);
+                Ok(())
+            });
+            stopped
+                .unwrap_or_else(|fault| tracing::error!(%fault, "a processor failed to shut down"));
+        }
+    }
+
+    fn wake(&self, place: usize) {
+        let section = &self.sections[place];
+        if section.is_woken.swap(true, SeqCst) {
+            return;
+        }
+        if let Some(queue) = &section.queue {
+            section.waiting.fetch_add(1, SeqCst);
+            // A thread with a full queue is about to run anyway.
+            if queue.try_send(Some(Vec::new())).is_err() {
+                section.waiting.fetch_sub(1, SeqCst);
+            }
+        } else {
+            self.is_unsettled.store(true, SeqCst);
+            self.settle();
+        }
+    }
+
+    /// Does what could not be done from inside the chain. It never waits for a mutex or for room:
+    /// whoever holds the one or makes the other comes here afterwards.
+    fn settle(&self) {
+        fence(SeqCst);
+        while self.is_unsettled.load(SeqCst)
+            && !self.is_inside()
+            && self.is_unsettled.swap(false, SeqCst)
+        {
+            for (place, section) in
+                self.sections.iter().enumerate().filter(|(_, it)| it.queue.is_none())
+            {
+                if !section.is_woken.load(SeqCst) && (place > 0 || self.deferred.lock().is_empty())
+                {
+                    continue;
+                }
+                let try_enter = || section.stages.try_lock().filter(|_| self.has_queue_room());
+                // The second try closes the gap in which the holder could have missed the flag.
+                let Some(held) = try_enter().or_else(|| {
+                    self.is_unsettled.store(true, SeqCst);
+                    try_enter()
+                }) else {
+                    return;
+                };
+                let batch = if place == 0 {
+                    std::mem::take(&mut *self.deferred.lock())
+                } else {
+                    Vec::new()
+                };
+                self.run(place, held, batch, false);
+            }
+        }
+    }
+
+    fn serve(&self, place: usize, queue: &Receiver<Option<Vec<Request>>>) {
+        let (section, mut is_open) = (&self.sections[place], true);
+        while is_open && let Ok(first) = queue.recv() {
+            let held = section.stages.lock();
+            let mut batch = Vec::new();
+            for message in [first].into_iter().chain(queue.try_iter().take(QUEUE_BATCHES)) {
+                match message {
+                    Some(more) if batch.is_empty() => batch = more,
+                    Some(mut more) => batch.append(&mut more),
+                    None => is_open = false,
+                }
+                section.waiting.fetch_sub(1, SeqCst);
+            }
+            self.engine.budget.wake_waiters();
+            self.run(place, held, batch, false);
+            self.settle();
+        }
+    }
+
+    /// Lets queued requests finish, then shuts each stage down. Not to be called from inside.
+    pub(crate) fn stop(&self) {
+        self.engine.close();
+        let mut threads = std::mem::take(&mut *self.threads.lock()).into_iter();
+        let inside = self.enter();
+        for section in &self.sections {
+            if let Some((queue, thread)) =
+                section.queue.as_ref().and_then(|it| Some((it, threads.next()?)))
+            {
+                section.waiting.fetch_add(1, SeqCst);
+                let _ = queue.send(None);
+                host::join(thread);
+            }
+            Self::shut_down(&mut section.stages.lock());
+        }
+        drop(inside);
+        let mut unsent = std::mem::take(&mut *self.deferred.lock());
+        self.refuse(&mut unsent, &Error::ServerStopped);
+    }
+
+    pub(crate) fn stage_statuses(&self) -> Vec<StageStatus> {
+        let stages = self.sections.iter().flat_map(|section| {
+            section.figures.iter().enumerate().map(|(place, (name, figures))| {
+                let queue = section.queue.as_ref().filter(|_| place == 0);
+                StageStatus {
+                    name: (*name).into(),
+                    is_threaded: queue.is_some(),
+                    queued_batches: queue.map_or(0, Sender::len),
+                    requests: figures.requests.load(SeqCst),
+                    latency: figures.latency.histogram(),
+                }
+            })
+        });
+        stages.collect()
+    }
+
+    /// Blocks an in-process caller that has outrun the chain.
+    pub(crate) fn wait_for_room(&self) {
+        while !self.is_inside()
+            && let Some(room) = self.room()
+        {
+            self.engine.wait(room, None);
+        }
+    }
+}

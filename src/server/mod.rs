@@ -1,0 +1,126 @@
+//! A running server: how it is built, how it is doing, and how it stops.
+
+mod builder;
+mod keeper;
+#[cfg(feature = "net")]
+mod listen;
+mod start;
+mod status;
+#[cfg(feature = "net")]
+mod words;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use builder::ServerBuilder;
+pub use start::StartError;
+pub use status::{Health, Status};
+
+use crate::client::Client;
+use crate::host;
+use crate::model::Result;
+use crate::processor::Chain;
+use crate::storage::Store;
+use keeper::Keeper;
+use status::Gauges;
+
+/// The version that clients are told. They choose features by its first three numbers.
+pub const ZOOKEEPER_VERSION: &str = concat!("3.9.0-zoolet-", env!("CARGO_PKG_VERSION"));
+
+const SESSION_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A ZooKeeper server inside this process.
+///
+/// Dropping it finishes the writes that are queued, ends every client, joins every thread and frees
+/// the data directory.
+///
+/// ```
+/// use zoolet::{CreateMode, Server};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let server = Server::builder().data_dir(folder.path()).start()?;
+/// server.connect()?.create("/kept", "yes", CreateMode::Persistent)?;
+/// drop(server);
+///
+/// let server = Server::builder().data_dir(folder.path()).start()?;
+/// assert_eq!(server.connect()?.get_data("/kept")?.0, "yes");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Server {
+    pub(crate) chain: Arc<Chain>,
+    pub(crate) keeper: Arc<Keeper>,
+    pub(crate) gauges: Arc<Gauges>,
+    /// Holds the directory's lock.
+    store: Option<Arc<Store>>,
+    #[cfg(feature = "net")]
+    listening: Option<listen::Listening>,
+}
+
+impl Server {
+    /// Starts on the settings for a server.
+    pub fn builder() -> ServerBuilder {
+        ServerBuilder::default()
+    }
+
+    /// A server that touches no disk or socket, and keeps nothing once it is dropped.
+    pub fn in_memory() -> Result<Self, StartError> {
+        Self::builder().in_memory().start()
+    }
+
+    /// Opens a session, which stays alive for as long as the client is held and connected.
+    pub fn connect(&self) -> Result<Client> {
+        self.connect_with_timeout(SESSION_TIMEOUT)
+    }
+
+    /// The same, with another timeout than 10 s for when the session is cut off in a cluster or a test.
+    pub fn connect_with_timeout(&self, timeout: Duration) -> Result<Client> {
+        Client::connect(&self.chain, timeout, false).wait()
+    }
+
+    /// Opens a session as the super user, to whom no ACL applies.
+    pub fn connect_as_super(&self) -> Result<Client> {
+        Client::connect(&self.chain, SESSION_TIMEOUT, true).wait()
+    }
+
+    /// Whether all is well.
+    pub fn health(&self) -> Health {
+        self.gauges.health()
+    }
+
+    /// Health, role, counts and latencies. It is cheap enough to call many times a second.
+    pub fn status(&self) -> Status {
+        self.gauges.status()
+    }
+
+    /// The same as dropping it.
+    pub fn stop(self) {}
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        #[cfg(feature = "net")]
+        let listening = self.listening.take();
+        let (chain, keeper, store) = (self.chain.clone(), self.keeper.clone(), self.store.take());
+        let stop = move || {
+            #[cfg(feature = "net")]
+            drop(listening);
+            keeper.stop();
+            chain.stop();
+            chain.engine.end_attachments();
+            drop(store);
+        };
+        if self.chain.is_inside() {
+            // A hook has dropped its own server, and the chain cannot wait for itself.
+            let _ = host::spawn("stop", stop);
+        } else {
+            stop();
+        }
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Server").field("health", &self.health()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,172 @@
+//! Recovers the data, wires the chain and starts serving.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use super::builder::{Storage, Wrap};
+use super::{Gauges, Keeper, Server, ServerBuilder};
+use crate::model::{Error, Limits, Operation};
+use crate::processor::{
+    Chain, CommitHook, Engine, FinalProcessor, PrepProcessor, Request, RequestProcessor, Stage,
+    SyncProcessor,
+};
+use crate::storage::{DataDir, Log, Recovery, StorageError, Store};
+use crate::tree::Tree;
+
+/// Why a server did not start.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message explains its fields")]
+pub enum StartError {
+    /// A setting is missing, or cannot be used.
+    #[error("{0}")]
+    Settings(String),
+    /// The data directory cannot be used.
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+    /// An address cannot be listened on.
+    #[error("cannot listen on {address}: {cause}")]
+    Listen { address: SocketAddr, cause: io::Error },
+    /// The operating system refused a thread or the like.
+    #[error("cannot start: {0}")]
+    System(#[from] io::Error),
+    /// The server failed as it started.
+    #[error(transparent)]
+    Failed(#[from] Error),
+}
+
+pub(super) fn stage<P: RequestProcessor>(
+    processor: P,
+    wrap: Wrap<P>,
+    name: &'static str,
+    is_threaded: bool,
+) -> Stage {
+    match wrap {
+        Some(wrap) => wrap(processor),
+        None => Stage::from(processor),
+    }
+    .standing_for(name, is_threaded)
+}
+
+impl ServerBuilder {
+    /// Recovers the data, if there is any, and starts serving.
+    pub fn start(mut self) -> Result<Server, StartError> {
+        self.check().map_err(|problem| StartError::Settings(problem.into()))?;
+        #[cfg(feature = "net")]
+        let sockets = self.listen.bind()?;
+        let (chain, store) = self.start_standalone()?;
+        let server = Server {
+            keeper: Keeper::new(chain.clone()),
+            gauges: Gauges::new(chain.clone(), store.as_ref()),
+            chain,
+            store,
+            #[cfg(feature = "net")]
+            listening: None,
+        };
+        server.close_earlier_sessions()?;
+        server.chain.engine.take_lead();
+        #[cfg(feature = "net")]
+        let server = self.listen.start(server, sockets)?;
+        Ok(server)
+    }
+
+    fn check(&self) -> Result<(), &'static str> {
+        let settings = &self.settings;
+        match () {
+            () if matches!(self.storage, Storage::Unchosen) => {
+                Err("choose `data_dir` or `in_memory`")
+            }
+            () if settings.session_timeouts.is_empty() => {
+                Err("the least session timeout is above the most")
+            }
+            () if settings.session_timeouts.start().as_millis() == 0 => {
+                Err("a session timeout must be 1 ms or more")
+            }
+            () if settings.container_sweep.as_millis() == 0 => {
+                Err("the container sweep must be 1 ms or more")
+            }
+            () if settings.limits.request_bytes > Limits::LARGEST_REQUEST_BYTES => {
+                Err("`request_bytes` (jute.maxbuffer) can be 256 MiB at most")
+            }
+            () => Ok(()),
+        }
+    }
+
+    pub(super) fn engine(&self, tree: Tree) -> Arc<Engine> {
+        Engine::new(self.settings.clone(), self.clock.clone(), self.random.clone(), tree)
+    }
+
+    fn start_standalone(&mut self) -> Result<(Arc<Chain>, Option<Arc<Store>>), StartError> {
+        let (tree, log) = match &self.storage {
+            Storage::Dir(dir) => self.recover(dir).map(|(tree, log)| (tree, Some(log)))?,
+            _ => (Tree::default(), None),
+        };
+        let (engine, store) = (self.engine(tree), log.as_ref().map(|(log, _)| log.store.clone()));
+        let has_threads = store.as_ref().is_some_and(|store| !store.options.inline);
+        let mut core = vec![stage(
+            PrepProcessor::new(engine.clone()),
+            self.wrap_prep.take(),
+            "prep",
+            has_threads && std::env::var_os("ZPREP").is_some(),
+        )];
+        if let Some((log, snapshot_zxid)) = log {
+            let sync = SyncProcessor::new(engine.clone(), log, snapshot_zxid);
+            core.push(stage(sync, self.wrap_sync.take(), "sync", has_threads));
+        }
+        Ok((self.start_chain(engine, core)?, store))
+    }
+
+    /// Puts the hooks and Final around `core`.
+    pub(super) fn start_chain(
+        &mut self,
+        engine: Arc<Engine>,
+        mut core: Vec<Stage>,
+    ) -> io::Result<Arc<Chain>> {
+        let zxid = engine.tree.read().zxid();
+        core.push(stage(
+            FinalProcessor::new(engine.clone()),
+            self.wrap_final.take(),
+            "final",
+            false,
+        ));
+        core.extend(
+            self.commit_hooks.drain(..).map(|it| it.wrapped(|hook| CommitHook { hook, zxid })),
+        );
+        Chain::start(engine, Some(std::mem::take(&mut self.front_hooks)), core)
+    }
+
+    /// The tree, and the log with the zxid of the snapshot that it follows.
+    fn recover(&self, dir: &DataDir) -> Result<(Tree, (Log, i64)), StorageError> {
+        let mut recovery = Recovery::open_or_create(dir, &*self.random)?;
+        if !recovery.member().is_empty() {
+            return Err(StorageError::ClusterMember { path: dir.path().into() });
+        }
+        let (mut state, scan) = recovery.load()?;
+        let snapshot_zxid = state.tree.zxid();
+        recovery.replay(&mut state.tree, &scan, |_| {})?;
+        let log = recovery.resume(&scan, state.tree.zxid(), self.storage_options.clone())?;
+        Ok((state.tree, (log, snapshot_zxid)))
+    }
+}
+
+impl Server {
+    /// In-process sessions died with the last run, and their ephemerals must not be served.
+    fn close_earlier_sessions(&self) -> Result<(), Error> {
+        let engine = &self.chain.engine;
+        let earlier =
+            Vec::from_iter(engine.tree.read().sessions().filter(|(_, terms)| terms.home.is_some()));
+        let close = |(id, terms): &(_, crate::model::SessionTerms)| {
+            Request::internal(*id, terms.generation, Operation::CloseSession)
+        };
+        let mut closes = Vec::from_iter(earlier.iter().map(close));
+        if let Some(last) = closes.last_mut() {
+            let slot = last.reply_to_slot();
+            self.chain.submit_internal(closes, true);
+            engine
+                .wait(std::future::poll_fn(|context| slot.poll(context.waker())), None)
+                .transpose()?;
+        }
+        engine.refusal().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,143 @@
+//! Where replies and events wait for their reader. Posting never blocks.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use parking_lot::Mutex;
+
+use crate::model::{Error, Reply, Result, WatchedEvent, Zxid};
+
+/// Wakes its wakers when it is dropped. Declare it before taking a lock: a waker may run any code.
+#[derive(Default)]
+pub(crate) struct Wakeups(Vec<Waker>);
+
+impl Wakeups {
+    pub(super) fn add(&mut self, waker: Option<Waker>) {
+        self.0.extend(waker);
+    }
+}
+
+impl Drop for Wakeups {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(Waker::wake);
+    }
+}
+
+/// Holds the reply to one in-process call.
+#[derive(Default)]
+pub(crate) struct Slot(Mutex<(Option<Result<Reply>>, Option<Waker>)>);
+
+impl Slot {
+    pub(crate) fn fill(&self, result: Result<Reply>, wakeups: &mut Wakeups) {
+        let mut slot = self.0.lock();
+        slot.0 = Some(result);
+        wakeups.add(slot.1.take());
+    }
+
+    pub(crate) fn poll(&self, waker: &Waker) -> Poll<Result<Reply>> {
+        let mut slot = self.0.lock();
+        if slot.0.is_none() {
+            slot.1 = Some(waker.clone());
+        }
+        slot.0.take().map_or(Poll::Pending, Poll::Ready)
+    }
+}
+
+pub(crate) enum Letter {
+    Event(Arc<WatchedEvent>),
+    /// Events are missing here.
+    Lagged,
+    #[cfg_attr(not(feature = "net"), expect(dead_code, reason = "only connections read replies"))]
+    Reply {
+        ticket: u64,
+        zxid: Zxid,
+        result: Result<Reply>,
+    },
+}
+
+/// A connection's replies and events in the order they are to be sent, or one watcher's events.
+pub(crate) struct Mailbox {
+    pub(super) id: u64,
+    backlog_limit: usize,
+    contents: Mutex<Contents>,
+}
+
+#[derive(Default)]
+struct Contents {
+    letters: VecDeque<Letter>,
+    event_bytes: usize,
+    reader: Option<Waker>,
+    ended: Option<Error>,
+}
+
+impl Mailbox {
+    pub(crate) fn new(id: u64, backlog_limit: usize) -> Arc<Self> {
+        Arc::new(Self { id, backlog_limit, contents: Mutex::default() })
+    }
+
+    pub(crate) fn post(&self, mut letter: Letter, wakeups: &mut Wakeups) {
+        let mut contents = self.contents.lock();
+        if contents.ended.is_some() {
+            return;
+        }
+        if let Letter::Event(event) = &letter {
+            if contents.event_bytes > self.backlog_limit {
+                letter = Letter::Lagged;
+            } else {
+                contents.event_bytes += Self::weight(event);
+            }
+        }
+        if !matches!((&letter, contents.letters.back()), (Letter::Lagged, Some(Letter::Lagged))) {
+            contents.letters.push_back(letter);
+        }
+        wakeups.add(contents.reader.take());
+    }
+
+    fn weight(event: &WatchedEvent) -> usize {
+        size_of::<Letter>() + event.weight()
+    }
+
+    /// Takes no more. The reader gets what is there, and then `cause`.
+    pub(crate) fn end(&self, cause: &Error, wakeups: &mut Wakeups) {
+        let mut contents = self.contents.lock();
+        contents.ended.get_or_insert_with(|| cause.clone());
+        wakeups.add(contents.reader.take());
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.contents.lock().ended.is_some()
+    }
+
+    /// The next letter. If there is none, `reader` is woken when there is.
+    pub(crate) fn poll(&self, reader: &Waker) -> Poll<Result<Letter>> {
+        let mut contents = self.contents.lock();
+        match contents.letters.pop_front() {
+            Some(letter) => {
+                if let Letter::Event(event) = &letter {
+                    contents.event_bytes -= Self::weight(event);
+                }
+                Poll::Ready(Ok(letter))
+            }
+            None => {
+                contents.reader = Some(reader.clone());
+                contents.ended.clone().map_or(Poll::Pending, |cause| Poll::Ready(Err(cause)))
+            }
+        }
+    }
+
+    /// Moves every letter to the empty `letters`, and has `reader` woken for the next.
+    /// Fails if no more will come.
+    #[cfg(feature = "net")]
+    pub(crate) fn take_all(&self, letters: &mut VecDeque<Letter>, reader: &Waker) -> Result<()> {
+        const KEPT_CAPACITY: usize = 64;
+        let mut contents = self.contents.lock();
+        if !contents.letters.is_empty() {
+            letters.append(&mut contents.letters);
+            contents.letters.shrink_to(KEPT_CAPACITY);
+            contents.event_bytes = 0;
+        }
+        contents.reader.get_or_insert_with(|| reader.clone());
+        contents.ended.clone().map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,30 @@
+//! The data directory: a log, snapshots, and a manifest that names them.
+//!
+//! A write is acknowledged only after [`Log::commit`] covers it. `docs/durability.md` has the file
+//! format and what recovery does in each case.
+
+pub(crate) mod codec;
+mod data_dir;
+mod directory;
+mod error;
+mod frame;
+mod log;
+mod manifest;
+mod recovery;
+mod salvage;
+mod seal;
+mod segment;
+pub(crate) mod snapshot;
+mod store;
+mod trigger;
+
+pub use data_dir::{DataDir, Verification};
+pub use error::StorageError;
+pub(crate) use log::Log;
+pub(crate) use recovery::Recovery;
+pub use salvage::Salvage;
+pub use store::StorageOptions;
+pub(crate) use store::Store;
+pub(crate) use trigger::SnapshotTrigger;
+
+type Result<T, E = StorageError> = std::result::Result<T, E>;

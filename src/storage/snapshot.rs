@@ -1,0 +1,148 @@
+//! A snapshot: the exact state at one zxid, as numbered frames of sessions and then of nodes.
+
+use std::io;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use hashbrown::HashMap;
+
+use super::Result;
+use super::codec::{Decoded, Decoder, Encoder, Undecodable};
+use super::error::During;
+use super::frame::{FrameReader, Magic, write_frame, write_opening};
+use crate::host::DiskFile;
+use crate::model::{Acls, SessionId};
+use crate::tree::{Frozen, Node, Restore, Tree};
+
+const MAGIC: Magic = b"ZLT-SNAP";
+/// Writers wait while one frame is encoded.
+const FRAME_BYTES: usize = 128 << 10;
+const SESSIONS_PER_FRAME: usize = 2048;
+/// One great flush at the end would hold up the log's.
+const UNSYNCED_BYTES: u64 = 2 << 20;
+
+pub(crate) struct Snapshot {
+    pub(crate) tree: Tree,
+    /// What the cluster needs to know besides.
+    pub(crate) note: Vec<u8>,
+}
+
+/// Writes the snapshot durably, unless `cancelled` is set first.
+pub(crate) fn write(
+    file: &dyn DiskFile,
+    path: &Path,
+    state: Frozen,
+    note: &[u8],
+    cancelled: &AtomicBool,
+) -> Result<()> {
+    let (mut written, mut synced) = (0, 0);
+    let sink = |bytes: &[u8]| {
+        if cancelled.load(Ordering::Relaxed) {
+            return Err(io::Error::new(io::ErrorKind::Interrupted, "the server is stopping"));
+        }
+        file.write_at(written, bytes)?;
+        written += bytes.len() as u64;
+        if written - synced >= UNSYNCED_BYTES {
+            synced = written;
+            file.sync()?;
+        }
+        Ok(())
+    };
+    encode(state, note, sink).and_then(|()| file.sync()).during("write", path)
+}
+
+fn encode(
+    state: Frozen,
+    note: &[u8],
+    mut sink: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut bytes = Vec::new();
+    write_opening(&mut bytes, MAGIC, |out| {
+        out.i64(state.zxid)
+            .u64(state.sessions.len() as u64)
+            .u64(state.node_count as u64)
+            .bytes(note);
+    });
+    let mut frame = 0;
+    for sessions in state.sessions.chunks(SESSIONS_PER_FRAME) {
+        frame += 1;
+        write_frame(&mut bytes, frame, |out| {
+            sessions.iter().fold(out, |out, (id, terms)| out.i64(id.0).terms(terms));
+        });
+    }
+    let (mut acl_numbers, mut nodes) = (HashMap::new(), 0);
+    while nodes < state.node_count {
+        frame += 1;
+        let has_more = write_frame(&mut bytes, frame, |out| {
+            state.next_nodes(|node| {
+                nodes += 1;
+                encode_node(out, node, &mut acl_numbers);
+                out.0.len() < FRAME_BYTES
+            })
+        });
+        if !has_more && nodes < state.node_count {
+            return Err(io::Error::other("the tree was replaced meanwhile"));
+        }
+        sink(&bytes)?;
+        bytes.clear();
+    }
+    Ok(())
+}
+
+/// ACLs are numbered from 1 as they come, and spelled out the first time. 0 is the open one.
+fn encode_node(out: &mut Encoder, node: &Node, acl_numbers: &mut HashMap<Acls, u32>) {
+    if node.acls.is_open() {
+        out.u32(0);
+    } else if let Some(&number) = acl_numbers.get(&node.acls) {
+        out.u32(number);
+    } else {
+        let number = acl_numbers.len() as u32 + 1;
+        acl_numbers.insert(node.acls.clone(), number);
+        out.u32(number).acls(&node.acls);
+    }
+    out.bytes(&*node.path).data(&node.data).lifetime(node.lifetime());
+    out.i64(node.czxid).i64(node.ctime).i64(node.mzxid).i64(node.mtime).i64(node.pzxid);
+    out.u32(node.version as u32).u32(node.aversion as u32).u32(node.created as u32);
+}
+
+fn decode_node(input: &mut Decoder, known_acls: &mut Vec<Acls>) -> Decoded<Node> {
+    let number = input.u32()? as usize;
+    if number == known_acls.len() {
+        known_acls.push(input.acls()?);
+    }
+    let acls = known_acls.get(number).ok_or(Undecodable)?.clone();
+    let (path, data, lifetime) = (input.text()?, input.data()?, input.lifetime()?);
+    let mut node = Node::new(path, data, acls, lifetime, input.i64()?, input.i64()?);
+    (node.mzxid, node.mtime, node.pzxid) = (input.i64()?, input.i64()?, input.i64()?);
+    (node.version, node.aversion) = (input.u32()? as i32, input.u32()? as i32);
+    node.created = input.u32()? as i32;
+    Ok(node)
+}
+
+pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
+    let mut reader = FrameReader::new(file, path, 0)?;
+    let (zxid, mut sessions_left, mut nodes_left, note) = reader.opening(MAGIC, |input| {
+        Ok((input.i64()?, input.u64()?, input.u64()?, input.bytes()?.to_vec()))
+    })?;
+    let (mut restore, mut known_acls) = (Restore::new(zxid), vec![Acls::anyone_all()]);
+    let mut frame = 0;
+    while nodes_left > 0 {
+        frame += 1;
+        let restored = reader.expect(frame, |input| {
+            while !input.0.is_empty() {
+                if sessions_left > 0 {
+                    sessions_left -= 1;
+                    restore.add_session(SessionId(input.i64()?), input.terms()?);
+                    continue;
+                }
+                nodes_left = nodes_left.checked_sub(1).ok_or(Undecodable)?;
+                if let Err(error) = restore.add_node(decode_node(input, &mut known_acls)?) {
+                    return Ok(Err(error));
+                }
+            }
+            Ok(Ok(()))
+        })?;
+        restored.map_err(|error| reader.damaged(error))?;
+    }
+    Ok(Snapshot { tree: restore.finish().map_err(|error| reader.damaged(error))?, note })
+}

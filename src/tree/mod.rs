@@ -1,0 +1,228 @@
+//! The replicated state: nodes and sessions, and the one `apply` that changes them.
+//!
+//! Nothing here knows time, disks or threads. Nothing recurses, so depth costs no stack.
+
+mod acl_pool;
+mod apply;
+mod capture;
+mod children;
+mod index;
+mod node;
+mod quota;
+mod restore;
+mod shared;
+mod slab;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use apply::{ApplyError, Observer};
+pub(crate) use node::{Node, due, next_version};
+pub(crate) use quota::{Quota, QuotaSource, Quotas, Usage};
+pub(crate) use restore::Restore;
+pub(crate) use shared::{Frozen, SharedTree};
+
+use crate::model::{Acls, Data, Lifetime, SessionId, SessionTerms, Zxid, path};
+use acl_pool::AclPool;
+use index::Index;
+use slab::{NodeId, Slab};
+
+pub(crate) struct Tree {
+    zxid: Zxid,
+    nodes: Slab,
+    index: Index,
+    acls: AclPool,
+    sessions: BTreeMap<SessionId, Session>,
+    quotas: Quotas,
+    /// Childless containers and TTL nodes, by the wall-clock time at which they fall due.
+    reapable: BTreeSet<(i64, NodeId)>,
+    /// The length of all paths and data.
+    payload_bytes: u64,
+    /// A transaction stopped part of the way through.
+    is_broken: bool,
+}
+
+struct Session {
+    terms: SessionTerms,
+    ephemerals: BTreeSet<NodeId>,
+}
+
+impl Default for Tree {
+    /// The built-in nodes alone.
+    fn default() -> Self {
+        let mut tree = Self::empty(0);
+        for path in [path::ROOT, path::SYSTEM, path::QUOTA, path::CONFIG] {
+            let mut node =
+                Node::new(path, Data::default(), Acls::anyone_all(), Lifetime::Persistent, 0, 0);
+            if path == path::CONFIG {
+                (node.acls, node.aversion) = (Acls::anyone_read(), -1);
+            }
+            let id = tree.insert(node);
+            if let Some(parent) = tree.id_of(path::parent(path)).filter(|&parent| parent != id) {
+                tree.link(parent, id);
+            }
+        }
+        tree
+    }
+}
+
+impl Tree {
+    fn empty(zxid: Zxid) -> Self {
+        Self {
+            zxid,
+            nodes: Slab::default(),
+            index: Index::default(),
+            acls: AclPool::default(),
+            sessions: BTreeMap::new(),
+            quotas: Quotas::default(),
+            reapable: BTreeSet::new(),
+            payload_bytes: 0,
+            is_broken: false,
+        }
+    }
+
+    /// The last transaction applied.
+    pub(crate) fn zxid(&self) -> Zxid {
+        self.zxid
+    }
+
+    #[inline]
+    pub(crate) fn is_broken(&self) -> bool {
+        self.is_broken
+    }
+
+    pub(crate) fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(crate) fn payload_bytes(&self) -> u64 {
+        self.payload_bytes
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, path: &str) -> Option<&Node> {
+        self.id_of(path).map(|id| &self.nodes[id])
+    }
+
+    #[inline]
+    fn id_of(&self, path: &str) -> Option<NodeId> {
+        self.index.find(path, &self.nodes)
+    }
+
+    /// The names of the children of `parent` that sort after `after`, in order.
+    pub(crate) fn child_names_after<'a>(
+        &'a self,
+        parent: &'a Node,
+        after: &str,
+    ) -> impl Iterator<Item = &'a str> + use<'a> {
+        let offset = path::name_offset(&parent.path);
+        let name = move |id: NodeId| &self.nodes[id].path[offset..];
+        let first = parent.children.partition_point(|id| !after.is_empty() && name(id) <= after);
+        parent.children.iter_from(first).map(name)
+    }
+
+    /// `top` and every node below it, parents first and siblings in order.
+    pub(crate) fn subtree<'a>(&'a self, top: &'a Node) -> impl Iterator<Item = &'a Node> {
+        let mut levels = vec![top.children.iter()];
+        std::iter::once(top).chain(std::iter::from_fn(move || {
+            loop {
+                if let Some(id) = levels.last_mut()?.next() {
+                    levels.push(self.nodes[id].children.iter());
+                    return Some(&self.nodes[id]);
+                }
+                levels.pop();
+            }
+        }))
+    }
+
+    pub(crate) fn session(&self, id: SessionId) -> Option<&SessionTerms> {
+        self.sessions.get(&id).map(|session| &session.terms)
+    }
+
+    pub(crate) fn sessions(&self) -> impl ExactSizeIterator<Item = (SessionId, SessionTerms)> {
+        self.sessions.iter().map(|(&id, session)| (id, session.terms))
+    }
+
+    pub(crate) fn ephemerals(&self, id: SessionId) -> impl Iterator<Item = &Node> {
+        let owned = self.sessions.get(&id).into_iter().flat_map(|session| &session.ephemerals);
+        owned.map(|&id| &self.nodes[id])
+    }
+
+    pub(crate) fn ephemeral_count(&self) -> usize {
+        self.sessions.values().map(|session| session.ephemerals.len()).sum()
+    }
+
+    pub(crate) fn quotas(&self) -> &Quotas {
+        &self.quotas
+    }
+
+    /// The nodes that fall due at or after `from`, soonest first.
+    pub(crate) fn reapable(&self, from: i64) -> impl Iterator<Item = (i64, &Node)> {
+        self.reapable.range((from, 0)..).map(|&(due, id)| (due, &self.nodes[id]))
+    }
+
+    /// Stores a node and enters it in every table but its parent's.
+    fn insert(&mut self, mut node: Node) -> NodeId {
+        self.acls.intern(&mut node.acls);
+        self.payload_bytes += node.payload_bytes();
+        let (due, lifetime) = (node.due(), node.lifetime());
+        let id = self.nodes.insert(node);
+        self.index.insert(id, &self.nodes);
+        self.reapable.extend(due.map(|due| (due, id)));
+        if let Lifetime::Ephemeral(owner) = lifetime
+            && let Some(session) = self.sessions.get_mut(&owner)
+        {
+            session.ephemerals.insert(id);
+        }
+        id
+    }
+
+    /// Undoes [`insert`](Self::insert).
+    fn remove(&mut self, id: NodeId) -> Node {
+        self.index.remove(id, &self.nodes);
+        let node = self.nodes.remove(id);
+        self.acls.release(&node.acls);
+        self.payload_bytes -= node.payload_bytes();
+        if let Some(due) = node.due() {
+            self.reapable.remove(&(due, id));
+        }
+        if let Lifetime::Ephemeral(owner) = node.lifetime()
+            && let Some(session) = self.sessions.get_mut(&owner)
+        {
+            session.ephemerals.remove(&id);
+        }
+        node
+    }
+
+    /// Changes a node, keeping the tables that depend on it right.
+    fn update(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
+        let node = self.nodes.get_mut(id);
+        let (due_before, bytes_before) = (node.due(), node.payload_bytes());
+        change(node);
+        self.payload_bytes = self.payload_bytes - bytes_before + node.payload_bytes();
+        if node.due() != due_before {
+            self.reapable.extend(node.due().map(|due| (due, id)));
+            if let Some(due) = due_before {
+                self.reapable.remove(&(due, id));
+            }
+        }
+    }
+
+    fn link(&mut self, parent: NodeId, child: NodeId) {
+        let place = self.place_among_siblings(parent, child);
+        self.nodes.get_mut(child).parent = parent;
+        self.update(parent, |parent| parent.children.insert(place, child));
+    }
+
+    fn unlink(&mut self, parent: NodeId, child: NodeId) {
+        let place = self.place_among_siblings(parent, child);
+        self.update(parent, |parent| parent.children.remove(place));
+    }
+
+    fn place_among_siblings(&self, parent: NodeId, child: NodeId) -> children::Place {
+        let parent = &self.nodes[parent];
+        let offset = path::name_offset(&parent.path);
+        let name = |id: NodeId| &self.nodes[id].path.as_bytes()[offset..];
+        let wanted = name(child);
+        parent.children.partition_point(|id| name(id) < wanted)
+    }
+}
