@@ -32,6 +32,8 @@ pub mod processor;
 mod server;
 mod session;
 mod storage;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod tree;
 #[cfg(feature = "net")]
 mod wire;

@@ -138,6 +138,12 @@ impl Client {
     }
 }
 
+impl From<&Client> for SessionId {
+    fn from(client: &Client) -> Self {
+        client.session_id()
+    }
+}
+
 impl Drop for Session {
     fn drop(&mut self) {
         let (chain, attachment) = (&self.chain, &self.attachment);

@@ -21,6 +21,8 @@ pub enum CreateMode {
     EphemeralSequential,
     /// Deleted some time after its last child is.
     Container,
+    /// A container, with ten digits appended to its name.
+    ContainerSequential,
 }
 
 impl CreateMode {
@@ -36,7 +38,10 @@ impl CreateMode {
 
     /// Whether a number is appended to the name.
     pub fn is_sequential(self) -> bool {
-        matches!(self, Self::PersistentSequential | Self::EphemeralSequential)
+        matches!(
+            self,
+            Self::PersistentSequential | Self::EphemeralSequential | Self::ContainerSequential
+        )
     }
 }
 

@@ -67,6 +67,14 @@ impl Request {
         request
     }
 
+    /// The request that reconnects an in-process client, if its session is still there.
+    #[cfg(feature = "testing")]
+    pub(crate) fn resume(tree: &crate::tree::Tree, caller: &Arc<Attachment>) -> Option<Self> {
+        let terms = tree.session(caller.session)?;
+        let resume = Operation::ResumeSession { timeout: terms.timeout, password: terms.password };
+        Some(Self::new(caller.clone(), resume, Destination::Nowhere))
+    }
+
     /// Has the reply put in a new slot.
     pub(crate) fn reply_to_slot(&mut self) -> Arc<Slot> {
         let slot = Arc::new(Slot::default());

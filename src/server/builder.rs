@@ -25,7 +25,7 @@ pub struct ServerBuilder {
     pub(crate) settings: Settings,
     pub(crate) storage: Storage,
     pub(crate) storage_options: StorageOptions,
-    pub(super) clock: Arc<dyn Clock>,
+    pub(crate) clock: Arc<dyn Clock>,
     pub(super) random: Arc<dyn Random>,
     pub(crate) front_hooks: Vec<Stage>,
     pub(super) commit_hooks: Vec<Stage>,

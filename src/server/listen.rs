@@ -11,6 +11,8 @@ use crate::net::{self, Listener, Service};
 
 pub(crate) struct ListenSettings {
     addresses: Vec<io::Result<SocketAddr>>,
+    /// Sockets that are listening already.
+    pub(crate) sockets: Vec<TcpListener>,
     words: Vec<String>,
     threads: Option<NonZero<usize>>,
     backlog: i32,
@@ -18,7 +20,13 @@ pub(crate) struct ListenSettings {
 
 impl Default for ListenSettings {
     fn default() -> Self {
-        Self { addresses: Vec::new(), words: Vec::new(), threads: None, backlog: 4096 }
+        Self {
+            addresses: Vec::new(),
+            sockets: Vec::new(),
+            words: Vec::new(),
+            threads: None,
+            backlog: 4096,
+        }
     }
 }
 
@@ -67,7 +75,7 @@ impl ListenSettings {
             })?;
             net::bind(address, self.backlog).map_err(|cause| StartError::Listen { address, cause })
         };
-        self.addresses.drain(..).map(bind).collect()
+        self.sockets.drain(..).map(Ok).chain(self.addresses.drain(..).map(bind)).collect()
     }
 
     pub(super) fn start(self, mut server: Server, sockets: Vec<TcpListener>) -> io::Result<Server> {

@@ -151,6 +151,7 @@ fn create(opcode: i32, input: &mut Input, in_multi: bool) -> Result<(Operation, 
         ..0 | 7.. => return refused("unknown create flags"),
         _ if has_ttl != has_ttl_flags => return refused("a TTL and the flags for one go together"),
         // Outside a multi ZooKeeper goes by the opcode, and inside by the flags.
+        2 | 3 if opcode == CREATE_CONTAINER && !in_multi => CreateMode::ContainerSequential,
         _ if opcode == CREATE_CONTAINER && !in_multi => CreateMode::Container,
         4 if in_multi => CreateMode::Container,
         0 | 4 | 5 => CreateMode::Persistent,

@@ -115,7 +115,7 @@ impl Judge<'_> {
         match (options.mode, options.ttl.map(|ttl| ttl.as_millis())) {
             (Persistent | PersistentSequential, None) => Ok(Lifetime::Persistent),
             (Ephemeral | EphemeralSequential, None) => Ok(Lifetime::Ephemeral(self.caller.session)),
-            (Container, None) => Ok(Lifetime::Container),
+            (Container | ContainerSequential, None) => Ok(Lifetime::Container),
             (Persistent | PersistentSequential, Some(millis @ 1..=LONGEST_TTL_MILLIS)) => {
                 Ok(Lifetime::Ttl(millis as i64))
             }
