@@ -46,5 +46,7 @@ pub use model::{
     Acl, Acls, AuthId, AuthUser, CreateMode, CreateOptions, CreateSequence, Data, Error, EventType,
     Fault, Limits, Permission, Result, Role, SessionId, SessionState, Stat, WatchedEvent, Zxid,
 };
+#[cfg(feature = "tls")]
+pub use net::tls::{ClientAuth, Tls, TlsError, TlsStore};
 pub use server::{Health, Server, ServerBuilder, StartError, Status, ZOOKEEPER_VERSION};
 pub use storage::{DataDir, Salvage, StorageError, StorageOptions, Verification};

@@ -1,6 +1,8 @@
 //! Coming from Apache ZooKeeper, and going back: its configuration and its data files.
 
 mod properties;
+#[cfg(feature = "tls")]
+mod ssl;
 mod zoo_cfg;
 
 pub use properties::ConfigError;

@@ -129,6 +129,43 @@ impl Properties {
         })
     }
 
+    /// The items between commas.
+    pub(super) fn list(&mut self, key: &str) -> Result<Option<Vec<String>>> {
+        let split = |value: String| {
+            value.split(',').map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect()
+        };
+        Ok(self.text(key)?.map(split))
+    }
+
+    /// The keys not yet taken that start with `prefix`.
+    pub(super) fn keys_under(&self, prefix: &str) -> Vec<String> {
+        self.values.keys().filter(|key| key.starts_with(prefix)).cloned().collect()
+    }
+
+    /// Takes keys that mean nothing here.
+    pub(super) fn ignore(&mut self, keys: impl IntoIterator<Item = impl Into<String>>) {
+        for key in keys.into_iter().map(Into::into) {
+            self.values.remove(&key);
+            self.known.push(key);
+        }
+    }
+
+    pub(super) fn unsupported(&self, key: &str, feature: impl ToString) -> ConfigError {
+        let (path, feature) = (self.path.clone(), feature.to_string());
+        ConfigError::Unsupported { path, key: key.into(), feature }
+    }
+
+    /// Stops the start if `key` has a value.
+    pub(super) fn refuse(&mut self, key: &str, feature: &str) -> Result<()> {
+        let value = self.text(key)?.filter(|value| !value.is_empty());
+        value.map_or(Ok(()), |_| Err(self.unsupported(key, feature)))
+    }
+
+    /// Stops the start if `key` is true.
+    pub(super) fn refuse_flag(&mut self, key: &str, feature: &str) -> Result<()> {
+        if self.flag(key)? == Some(true) { Err(self.unsupported(key, feature)) } else { Ok(()) }
+    }
+
     /// Logs each key that nothing has taken.
     pub(super) fn finish(self) {
         for key in self.values.keys() {

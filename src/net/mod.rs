@@ -9,6 +9,8 @@ mod io_loop;
 mod overload;
 mod registry;
 mod socket;
+#[cfg(feature = "tls")]
+pub(crate) mod tls;
 
 use std::io;
 use std::net::{SocketAddr, TcpListener};
