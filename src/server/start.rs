@@ -104,12 +104,8 @@ impl ServerBuilder {
         };
         let (engine, store) = (self.engine(tree), log.as_ref().map(|(log, _)| log.store.clone()));
         let has_threads = store.as_ref().is_some_and(|store| !store.options.inline);
-        let mut core = vec![stage(
-            PrepProcessor::new(engine.clone()),
-            self.wrap_prep.take(),
-            "prep",
-            has_threads && std::env::var_os("ZPREP").is_some(),
-        )];
+        let mut core =
+            vec![stage(PrepProcessor::new(engine.clone()), self.wrap_prep.take(), "prep", false)];
         if let Some((log, snapshot_zxid)) = log {
             let sync = SyncProcessor::new(engine.clone(), log, snapshot_zxid);
             core.push(stage(sync, self.wrap_sync.take(), "sync", has_threads));
