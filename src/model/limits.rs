@@ -30,7 +30,7 @@ pub struct Limits {
     pub watches: usize,
     /// The total length of one session's authenticated ids. Default 64 KiB.
     pub identity_bytes: usize,
-    /// The size of the listings in one multi-read. Default 64 MiB.
+    /// The size of the data and listings in one multi-read. Default 64 MiB.
     pub multi_read_bytes: usize,
     /// Unread events of one watcher. Past it a watcher is told that it lagged, and a connection is
     /// closed. Default 32 MiB.

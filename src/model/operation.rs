@@ -202,6 +202,14 @@ impl Operation {
             Self::Create { options: CreateOptions { acls, .. }, .. }
             | Self::SetAcl { acls, .. } => acls.weight(),
             Self::SetWatches { watches, .. } => 2 * size_of_val(watches.as_slice()),
+            Self::Reconfig { change, .. } => {
+                let (members, ids): (_, &[_]) = match &**change {
+                    MembersChange::Amend { joining, leaving } => (joining, leaving),
+                    MembersChange::Replace(members) => (members, &[]),
+                };
+                let text = members.iter().map(|member| 2 * size_of::<String>() + member.len());
+                text.sum::<usize>() + size_of_val(ids)
+            }
             _ => 0,
         };
         let parts = self.parts().iter().map(|part| 2 * size_of::<Self>() + extra(part));

@@ -75,6 +75,8 @@ pub(super) struct Connection {
     unsent_event_bytes: usize,
     /// A request that has been decoded and cannot go on yet.
     held: Option<(i32, Message)>,
+    /// A whole handshake has arrived, and like any write it needs room in the chain.
+    has_greeting: bool,
 }
 
 impl Connection {
@@ -92,6 +94,7 @@ impl Connection {
             unanswered_bytes,
             unsent_event_bytes,
             held,
+            has_greeting: false,
         }
     }
 
@@ -102,11 +105,18 @@ impl Connection {
     pub(super) fn wants_input(&self, round: &Round) -> bool {
         matches!(self.phase, Phase::Greeting | Phase::Open)
             && self.held.is_none()
+            && !self.waits_for_room(round)
             && self.output.len() + self.unanswered_bytes <= round.limits().connection_bytes
     }
 
     pub(super) fn waits_for_room(&self, round: &Round) -> bool {
-        self.held.is_some() && !round.has_room
+        !round.has_room
+            && (self.held.is_some() || self.phase == Phase::Greeting && self.has_greeting)
+    }
+
+    /// Whether the server owes it a reply.
+    pub(super) fn awaits_reply(&self) -> bool {
+        !self.tickets.is_empty()
     }
 
     pub(super) fn held_bytes(&self) -> usize {
@@ -163,6 +173,10 @@ impl Connection {
             return None;
         }
         let (frame, later) = body.split_at_checked(length)?;
+        self.has_greeting = true;
+        if self.waits_for_room(round) {
+            return None;
+        }
         *rest = later;
         Some(frame)
     }

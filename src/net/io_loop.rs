@@ -237,8 +237,11 @@ impl IoLoop {
         connection.info.traffic.lock().add(&traffic);
         self.round.service.registry.traffic.lock().add(&traffic);
         socket.is_scheduled = next == Next::Again;
-        let is_held_up = next == Next::WaitForRoom;
-        if connection.attachment().is_some_and(|it| it.set_held_up(is_held_up)) && is_held_up {
+        let needs_room = next == Next::WaitForRoom;
+        if let Some(attachment) = connection.attachment() {
+            attachment.set_held_up(needs_room || connection.awaits_reply(), self.round.now);
+        }
+        if needs_room && !std::mem::replace(&mut socket.is_listed_for_room, true) {
             self.waiting_for_room.push(token);
         }
         if connection.phase == Phase::Closing && !was_closing && next != Next::Close {
@@ -276,11 +279,7 @@ impl IoLoop {
         }
         for token in std::mem::take(&mut self.waiting_for_room) {
             if let Some(socket) = self.sockets.get_mut(token) {
-                socket
-                    .connection
-                    .attachment()
-                    .inspect(|it| it.hear(self.round.now))
-                    .map(|it| it.set_held_up(false));
+                socket.is_listed_for_room = false;
                 if !std::mem::replace(&mut socket.is_scheduled, true) {
                     self.repeat.push_back(token);
                 }
@@ -320,7 +319,7 @@ impl IoLoop {
         self.buffers.recount(&mut socket, (0, 0));
         service.registry.leave(&socket.connection.info);
         if let Some(attachment) = socket.connection.attachment() {
-            attachment.set_held_up(false);
+            attachment.set_held_up(false, self.round.now);
             service.chain.engine.disconnect(attachment);
         }
     }

@@ -46,6 +46,7 @@ pub(super) struct Socket {
     /// Its [`memory`](Self::memory) as the thread has it on record.
     pub(super) counted: (usize, usize),
     pub(super) is_scheduled: bool,
+    pub(super) is_listed_for_room: bool,
 }
 
 impl Socket {
@@ -62,6 +63,7 @@ impl Socket {
             progressed: now,
             counted,
             is_scheduled,
+            is_listed_for_room: false,
         }
     }
 

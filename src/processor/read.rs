@@ -116,7 +116,7 @@ impl<'a> Reader<'a> {
     }
 
     fn multi_read(&self, parts: &[Operation], wakeups: &mut Wakeups) -> Result<Reply> {
-        let (mut results, mut listed) = (Vec::with_capacity(parts.len()), 0);
+        let (mut results, mut bytes) = (Vec::with_capacity(parts.len()), 0);
         for part in parts {
             let result = match part {
                 Operation::GetData { .. } | Operation::GetChildren { .. } => {
@@ -124,14 +124,12 @@ impl<'a> Reader<'a> {
                 }
                 _ => return Err(Error::MarshallingError),
             };
-            if let Ok(Reply::Children(names, _)) = &result {
-                listed += names.weight();
-                Limits::check(
-                    "multi_read_bytes",
-                    listed,
-                    self.engine.settings.limits.multi_read_bytes,
-                )?;
-            }
+            bytes += match &result {
+                Ok(Reply::Children(names, _)) => names.weight(),
+                Ok(Reply::Data(data, _)) => data.len(),
+                _ => 0,
+            };
+            Limits::check("multi_read_bytes", bytes, self.engine.settings.limits.multi_read_bytes)?;
             results.push(result);
         }
         Ok(Reply::MultiRead(results))

@@ -30,7 +30,7 @@ pub(crate) struct Attachment {
     pub(crate) queued: AtomicUsize,
     /// Being connected is enough to keep the session alive, with no pings.
     pub(crate) needs_no_pings: AtomicBool,
-    /// The server is not reading it for lack of room, so silence is not the client's fault.
+    /// It waits for a reply or for room in the chain, so silence is not the client's fault.
     is_held_up: AtomicBool,
     heard_nanos: AtomicU64,
     is_connected: AtomicBool,
@@ -81,18 +81,20 @@ impl Attachment {
         self.heard_nanos.store(now.as_nanos() as u64, Relaxed);
     }
 
-    /// Returns whether that is a change.
+    /// The timeout starts again when the client stops having to wait.
     #[cfg(feature = "net")]
-    pub(crate) fn set_held_up(&self, is_held_up: bool) -> bool {
-        self.is_held_up.load(Relaxed) != is_held_up
-            && self.is_held_up.swap(is_held_up, Relaxed) != is_held_up
+    pub(crate) fn set_held_up(&self, is_held_up: bool, now: Duration) {
+        if self.is_held_up.load(Relaxed) != is_held_up {
+            self.hear(now);
+            self.is_held_up.store(is_held_up, Release);
+        }
     }
 
     /// When the client last showed life, or `None` while it has no need to.
     pub(crate) fn heard(&self, now: Duration) -> Option<Duration> {
         if self.needs_no_pings.load(Acquire) && self.is_connected() {
             None
-        } else if !self.is_idle() || self.is_held_up.load(Relaxed) {
+        } else if !self.is_idle() || self.is_held_up.load(Acquire) {
             Some(now)
         } else {
             Some(Duration::from_nanos(self.heard_nanos.load(Relaxed)))

@@ -144,7 +144,8 @@ fn create(opcode: i32, input: &mut Input, in_multi: bool) -> Result<(Operation, 
         return Err(Error::MarshallingError);
     }
     let refused = |reason| {
-        let error = Error::bad_arguments(path.as_deref().unwrap_or_default(), reason);
+        // The reply has no use for the path, which would take memory that no budget counts.
+        let error = Error::bad_arguments("", reason);
         Ok((Operation::Malformed(Box::new(error)), CREATE))
     };
     let mode = match flags {
