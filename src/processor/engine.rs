@@ -49,6 +49,8 @@ pub(crate) struct Engine {
     fault: OnceLock<Fault>,
     is_closed: AtomicBool,
     stalled_nanos: AtomicU64,
+    /// Session time stops here, so that a stall which has yet to be credited does not show in it.
+    horizon_nanos: AtomicU64,
     next_key: AtomicU64,
 }
 
@@ -74,6 +76,7 @@ impl Engine {
             fault: OnceLock::new(),
             is_closed: AtomicBool::new(false),
             stalled_nanos: AtomicU64::new(0),
+            horizon_nanos: AtomicU64::new(u64::MAX),
             next_key: AtomicU64::new(1),
         })
     }
@@ -145,10 +148,18 @@ impl Engine {
 
     /// The clock less the time for which the server has stalled, which no session is charged with.
     pub(crate) fn session_time(&self) -> Duration {
-        self.clock.monotonic().saturating_sub(self.stalled())
+        // In this order, a stall between two of the loads cannot make it too early.
+        let horizon = Duration::from_nanos(self.horizon_nanos.load(Ordering::Acquire));
+        let stalled = self.stalled();
+        self.clock.monotonic().saturating_sub(stalled).min(horizon)
     }
 
-    fn stalled(&self) -> Duration {
+    pub(crate) fn set_session_horizon(&self, horizon: Option<Duration>) {
+        let nanos = horizon.map_or(u64::MAX, |horizon| horizon.as_nanos() as u64);
+        self.horizon_nanos.store(nanos, Ordering::Release);
+    }
+
+    pub(crate) fn stalled(&self) -> Duration {
         Duration::from_nanos(self.stalled_nanos.load(Ordering::Relaxed))
     }
 

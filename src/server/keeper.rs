@@ -83,18 +83,25 @@ impl Keeper {
 
     fn run(&self) -> Result<(), Fault> {
         let engine = &self.chain.engine;
-        let mut woke = engine.clock.monotonic();
+        let (mut woke, mut had_deadlines) = (engine.clock.monotonic(), false);
         while self.thread.lock().is_ok() {
-            if engine.timers.planned().is_some_and(|planned| planned <= woke) {
-                self.run_due();
+            let now = woke.saturating_sub(engine.stalled());
+            let mut leases = engine.leases.lock();
+            let has_deadlines = engine.is_leading() && leases.next_deadline().is_some();
+            if has_deadlines && !had_deadlines {
+                // No one was looking out for a stall when these were granted.
+                leases.renew_running(now);
             }
-            let has_deadlines =
-                engine.is_leading() && engine.leases.lock().next_deadline().is_some();
-            let due = engine
-                .timers
-                .planned()
-                .map(|planned| planned.saturating_sub(engine.clock.monotonic()));
-            let pause = due.into_iter().chain(has_deadlines.then_some(PULSE)).min();
+            drop(leases);
+            had_deadlines = has_deadlines;
+            engine.set_session_horizon(has_deadlines.then_some(now + PULSE + STALL));
+            let pause = match engine.timers.planned().map(|planned| planned.saturating_sub(woke)) {
+                Some(Duration::ZERO) => {
+                    self.run_due_at(now);
+                    Some(Duration::ZERO)
+                }
+                due => due.into_iter().chain(has_deadlines.then_some(PULSE)).min(),
+            };
             pause.map_or_else(thread::park, thread::park_timeout);
             let passed = engine.clock.monotonic().saturating_sub(woke);
             woke += passed;
@@ -116,14 +123,20 @@ impl Keeper {
         }
     }
 
+    #[cfg(feature = "testing")]
     pub(crate) fn run_due(&self) {
+        self.run_due_at(self.chain.engine.session_time());
+    }
+
+    /// `now` is a session time up to which every stall has been credited.
+    fn run_due_at(&self, now: Duration) {
         let engine = &self.chain.engine;
         engine.timers.fire_due();
         if !engine.is_leading() {
             return;
         }
         let mut leases = engine.leases.lock();
-        let expired = leases.take_expired(engine.session_time());
+        let expired = leases.take_expired(now);
         engine.plan_expiry(&leases);
         drop(leases);
         let expire = |(session, generation): (SessionId, _)| {

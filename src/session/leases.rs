@@ -55,6 +55,13 @@ impl Leases {
         }
     }
 
+    /// Starts every timeout that is running again.
+    pub(crate) fn renew_running(&mut self, now: Duration) {
+        for (_, id) in &self.deadlines {
+            self.leases.entry(*id).and_modify(|lease| lease.renewed = lease.renewed.max(now));
+        }
+    }
+
     pub(crate) fn revoke(&mut self, id: SessionId) -> Option<Arc<Attachment>> {
         let lease = self.leases.remove(&id)?;
         if let Some(deadline) = lease.deadline {
