@@ -11,8 +11,8 @@ use super::{Result, StorageError};
 use crate::host::{DiskFile, FileReader};
 
 const VERSION: u32 = 1;
-const PREAMBLE_BYTES: usize = 12;
-const HEADER_BYTES: usize = 8;
+pub(super) const PREAMBLE_BYTES: usize = 12;
+pub(super) const HEADER_BYTES: usize = 8;
 
 pub(super) type Magic = &'static [u8; 8];
 
@@ -43,6 +43,17 @@ pub(super) fn write_opening(out: &mut Vec<u8>, magic: Magic, fill: impl FnOnce(&
     out.extend(magic);
     Encoder(out).u32(VERSION);
     write_frame(out, 0, fill);
+}
+
+/// The payload of the frame that `bytes` start with. `is_likely` spares most checksums in a search.
+pub(super) fn whole_frame(
+    bytes: &[u8],
+    salt: u32,
+    is_likely: impl FnOnce(&[u8]) -> bool,
+) -> Option<&[u8]> {
+    let (header, rest) = bytes.split_at_checked(HEADER_BYTES)?;
+    let payload = rest.get(..LE::read_u32(header) as usize).filter(|it| !it.is_empty())?;
+    (is_likely(payload) && checksum(salt, payload) == LE::read_u32(&header[4..])).then_some(payload)
 }
 
 pub(super) struct FrameReader {

@@ -1,14 +1,17 @@
 //! Copies what is intact in a damaged directory to a new one.
 
+use std::io::Read;
 use std::ops::RangeInclusive;
 
 use super::codec::Decoder;
 use super::directory::{Directory, Name};
+use super::frame::{HEADER_BYTES, whole_frame};
 use super::manifest::Manifest;
 use super::recovery::replay;
-use super::seal::Seal;
-use super::segment::{self, Header, RecordAt};
+use super::seal::{Position, Seal};
+use super::segment::{Header, Record, RecordAt, salt};
 use super::{DataDir, Result, snapshot};
+use crate::host::FileReader;
 use crate::model::Zxid;
 use crate::tree::Tree;
 
@@ -28,7 +31,7 @@ impl DataDir {
     /// Writes the latest state that can be rebuilt from this directory to an empty `target`, and
     /// says what is lost. This directory is not changed.
     ///
-    /// Nothing after a hole in the log is kept, because it may depend on what was in the hole.
+    /// Nothing after a hole that no snapshot covers is kept, because it may depend on what was there.
     pub fn salvage(&self, target: impl Into<DataDir>) -> Result<Salvage> {
         let (target, directory) = (target.into(), self.directory());
         target.check_empty()?;
@@ -42,19 +45,24 @@ impl DataDir {
             snapshot::read(file, &directory.path(*name)).ok().map(|snapshot| snapshot.tree)
         };
         let mut tree: Tree = names.iter().rev().find_map(load).unwrap_or_default();
-        let (store, records) = intact_records(&directory, &names);
-        let mut written =
-            manifest.map_or(0, |it| it.newest().zxid).max(seal.map_or(0, |it| it.zxid));
-        segment::read_records(
-            &directory,
-            store,
-            &records[records.len().saturating_sub(1)..],
-            |last| {
-                let zxids = Decoder(last.txns).txns().map_while(Result::ok).map(|txn| txn.zxid);
-                written = zxids.fold(written, Zxid::max);
-                Ok(())
-            },
-        )?;
+        let header = |segment| Header::read(&directory, segment).ok()?.0;
+        // What is left of a segment that the manifest has dropped may be from a discarded history.
+        let segments = Vec::from_iter(names.iter().filter_map(|&name| match (name, &manifest) {
+            (Name::Segment(it), Some(manifest)) => (it <= manifest.last_segment).then_some(it),
+            (Name::Segment(it), None) => header(it).map(|_| it),
+            _ => None,
+        }));
+        let store = (manifest.as_ref().map(|it| it.store).or(seal.map(|it| it.store)))
+            .or_else(|| Some(header(*segments.last()?)?.store))
+            .unwrap_or_default();
+        let mut found = Vec::new();
+        segments.iter().for_each(|&segment| find_records(&directory, store, segment, &mut found));
+        let written = (found.iter().map(|&(_, zxid)| zxid))
+            .chain(manifest.map(|it| it.newest().zxid))
+            .chain(seal.map(|it| it.zxid))
+            .fold(0, Zxid::max);
+        found.retain(|&(_, zxid)| zxid > tree.zxid());
+        let records = Vec::from_iter(found.into_iter().map(|(record, _)| record));
         match replay(&directory, store, &mut tree, &records, |_| {}) {
             Err(error) if tree.is_broken() => return Err(error),
             // Any other error is the hole that the report is about.
@@ -67,16 +75,48 @@ impl DataDir {
     }
 }
 
-/// The store's id, and each segment's records up to its first fault.
-fn intact_records(directory: &Directory, names: &[Name]) -> (u64, Vec<RecordAt>) {
-    let (mut store, mut records) = (0, Vec::new());
-    for &name in names {
-        if let Name::Segment(segment) = name
-            && let Ok((Some(header), mut reader)) = Header::read(directory, segment)
-        {
-            store = header.store;
-            let _ = segment::scan(&mut reader, store, segment, &mut records);
-        }
+/// Adds the segment's whole records, each with its last zxid, wherever they are. A fault does not
+/// end the search, since a snapshot may cover it.
+fn find_records(
+    directory: &Directory,
+    store: u64,
+    segment: u64,
+    found: &mut Vec<(RecordAt, Zxid)>,
+) {
+    let (bytes, salt) = (readable_bytes(directory, segment), salt(store, segment));
+    let (mut offset, mut is_searching) = (Header::BYTES, false);
+    while let Some(rest) = bytes.get(offset..) {
+        let payload = whole_frame(rest, salt, |payload| !is_searching || is_standalone(payload));
+        let record = payload.and_then(|payload| Record::decode(&mut Decoder(payload)).ok());
+        is_searching = record.is_none();
+        let Some((payload, Record { index, txns, .. })) = payload.zip(record) else {
+            offset += 1;
+            continue;
+        };
+        let zxid = Decoder(txns).txns().map_while(Result::ok).last().map_or(0, |txn| txn.zxid);
+        while found.pop_if(|(earlier, _)| earlier.index >= index).is_some() {}
+        let position = Position { segment, offset: offset as u64 };
+        found.push((RecordAt { index, position }, zxid));
+        offset += HEADER_BYTES + payload.len();
     }
-    (store, records)
+}
+
+/// Whether it starts as a standalone server's records do, which stray bytes hardly ever will.
+fn is_standalone(payload: &[u8]) -> bool {
+    Record::decode(&mut Decoder(payload)).is_ok_and(|Record { term, index, note, txns }| {
+        term == 0 && index > 0 && note.is_empty() && txns.starts_with(&index.to_le_bytes())
+    })
+}
+
+/// The segment's bytes, with zeros for those that cannot be read.
+fn readable_bytes(directory: &Directory, segment: u64) -> Vec<u8> {
+    const PAGE: usize = 4096;
+    let Ok(file) = directory.open(Name::Segment(segment), false) else { return Vec::new() };
+    let mut bytes = vec![0; file.size().unwrap_or(0) as usize];
+    let mut reader = FileReader { file, offset: 0 };
+    for (number, page) in bytes.chunks_mut(PAGE).enumerate() {
+        reader.offset = (number * PAGE) as u64;
+        reader.read_exact(page).unwrap_or_else(|_| page.fill(0));
+    }
+    bytes
 }

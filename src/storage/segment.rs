@@ -2,7 +2,7 @@
 
 use super::codec::{Decoded, Decoder, Encoder};
 use super::directory::{Directory, Name};
-use super::frame::{FrameReader, Magic, write_frame, write_opening};
+use super::frame::{FrameReader, HEADER_BYTES, Magic, PREAMBLE_BYTES, write_frame, write_opening};
 use super::seal::Position;
 use super::{Result, StorageError};
 
@@ -18,6 +18,8 @@ pub(super) struct Header {
 }
 
 impl Header {
+    pub(super) const BYTES: usize = PREAMBLE_BYTES + HEADER_BYTES + 3 * size_of::<u64>();
+
     pub(super) fn encode(&self, bytes: &mut Vec<u8>) {
         write_opening(bytes, MAGIC, |out| {
             out.u64(self.store).u64(self.segment).u64(self.previous_end);

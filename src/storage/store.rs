@@ -98,12 +98,12 @@ impl Store {
     pub(super) fn prepare_segment(&self, segment: u64, size: u64) -> Result<Box<dyn DiskFile>> {
         let (disk, name) = (&self.directory.disk, Name::Segment(segment));
         let path = self.directory.path(name);
-        let recycled = self.recycled.lock().pop();
+        // Renamed under the lock, or a purge could find the old name and claim it again.
+        let rename = |old| disk.rename(&self.directory.path(Name::Segment(old)), &path);
+        let recycled = self.recycled.lock().pop().map(rename);
         let file = match recycled {
-            Some(old) => {
-                disk.rename(&self.directory.path(Name::Segment(old)), &path)
-                    .during("make", &path)?;
-                self.directory.open(name, true)?
+            Some(renamed) => {
+                renamed.during("make", &path).and_then(|()| self.directory.open(name, true))?
             }
             None => disk.create(&path).during("create", &path)?,
         };

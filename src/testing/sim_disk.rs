@@ -94,6 +94,15 @@ impl File {
 }
 
 impl State {
+    fn count_call(&mut self) -> io::Result<()> {
+        self.calls += 1;
+        match self.failing.as_ref().filter(|(calls, _)| calls.contains(&(self.calls - 1))) {
+            Some((_, ErrorKind::Other)) => Err(io::Error::other("simulated I/O error")),
+            Some((_, kind)) => Err((*kind).into()),
+            None => Ok(()),
+        }
+    }
+
     fn change_entries(&mut self, removed: Option<&Path>, added: Entries) {
         let step = (removed.map(PathBuf::from), added);
         Self::apply_entries(&mut self.entries, &step);
@@ -179,14 +188,7 @@ impl SimDisk {
 
     fn call(&self) -> io::Result<MutexGuard<'_, State>> {
         let mut state = self.0.lock();
-        state.calls += 1;
-        match &state.failing {
-            Some((calls, ErrorKind::Other)) if calls.contains(&(state.calls - 1)) => {
-                Err(io::Error::other("simulated I/O error"))
-            }
-            Some((calls, kind)) if calls.contains(&(state.calls - 1)) => Err((*kind).into()),
-            _ => Ok(state),
-        }
+        state.count_call().map(|()| state)
     }
 }
 
@@ -297,16 +299,17 @@ impl DiskFile for Handle {
     }
 
     fn sync(&self) -> io::Result<()> {
-        let state = self.disk.call();
+        let mut state = self.disk.0.lock();
+        let result = state.count_call();
         let File { unsynced, durable, .. } = &mut *self.file.lock();
-        if state.is_ok() {
-            unsynced.drain(..).for_each(|edit| edit.apply(durable));
-            return Ok(());
+        for edit in unsynced.drain(..) {
+            match result {
+                Ok(()) => edit.apply(durable),
+                // Some may have reached the disk. No later sync will write the rest.
+                Err(_) => edit.apply_partly(durable, &mut state.random),
+            }
         }
-        // Some may have reached the disk. No later sync will write the rest.
-        let random = &mut self.disk.0.lock().random;
-        unsynced.drain(..).for_each(|edit| edit.apply_partly(durable, random));
-        state.map(drop)
+        result
     }
 }
 

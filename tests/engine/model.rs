@@ -164,7 +164,11 @@ fn send(zk: &Client, writes: &[Write], expected: Result<Vec<Option<Stat>>, &'sta
     let mut multi = zk.new_multi_writer();
     match writes {
         [Write::Create(path, data, mode)] => {
-            return expect(zk.pipeline().create(path, data, *mode), |it| vec![Some(it.0)], expected);
+            return expect(
+                zk.pipeline().create(path, data, *mode),
+                |it| vec![Some(it.0)],
+                expected,
+            );
         }
         [Write::Set(path, data, version)] => {
             return expect(

@@ -1,0 +1,13 @@
+//! Nothing acknowledged is lost: not to a crash, a damaged file or a failing disk.
+
+#![cfg(feature = "testing")]
+
+mod crash;
+mod damage;
+mod failing_disk;
+#[cfg(feature = "cli")]
+mod kill;
+mod ledger;
+#[path = "../support/mod.rs"]
+pub mod support;
+mod tripwire;
