@@ -5,6 +5,8 @@
 
 mod acceptor;
 mod connection;
+#[cfg(feature = "testing")]
+mod direct;
 mod io_loop;
 mod overload;
 mod registry;
@@ -19,6 +21,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 pub(crate) use acceptor::bind;
+#[cfg(feature = "testing")]
+pub(crate) use direct::converse;
 pub(crate) use registry::{ConnectionInfo, Registry, Traffic};
 
 use crate::host::{self, catch_panic};

@@ -56,6 +56,18 @@ pub(super) fn whole_frame(
     (is_likely(payload) && checksum(salt, payload) == LE::read_u32(&header[4..])).then_some(payload)
 }
 
+/// Gives each frame in `bytes` its checksum, under the salt for its number.
+#[cfg(all(feature = "testing", feature = "net"))]
+pub(super) fn mend_checksums(mut bytes: &mut [u8], salt: impl Fn(u32) -> u32) {
+    let mut number = 0;
+    while let Some(header) = bytes.split_off_mut(..HEADER_BYTES) {
+        // The last frame takes what is left, so that bytes can be removed from it.
+        let (payload, rest) = bytes.split_at_mut(bytes.len().min(LE::read_u32(header) as usize));
+        LE::write_u32_into(&[payload.len() as u32, checksum(salt(number), payload)], header);
+        (bytes, number) = (rest, number + 1);
+    }
+}
+
 pub(super) struct FrameReader {
     input: BufReader<FileReader>,
     size: u64,

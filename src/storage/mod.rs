@@ -7,6 +7,8 @@ pub(crate) mod codec;
 mod data_dir;
 mod directory;
 mod error;
+#[cfg(all(feature = "testing", feature = "net"))]
+pub(crate) mod forge;
 mod frame;
 mod log;
 mod manifest;

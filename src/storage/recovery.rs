@@ -134,9 +134,17 @@ impl Recovery {
         &self,
         tree: &mut Tree,
         scan: &Scan,
-        visit: impl FnMut(&Txn),
+        mut visit: impl FnMut(&Txn),
     ) -> Result<()> {
-        replay(&self.directory, self.manifest.store, tree, &scan.records, visit)
+        let is_standalone = self.member().is_empty();
+        let snapshot_zxid = tree.zxid();
+        self.read_records(&scan.records, |record| {
+            // Under a wrong index, a record written later would replace this one.
+            if is_standalone && !record.is_standalone() {
+                return Err("a record's index is not its first zxid".into());
+            }
+            apply(&record, tree, snapshot_zxid, &mut visit)
+        })
     }
 
     /// Drops any torn tail and any file that is not in use, and opens the log for writing.
@@ -160,24 +168,21 @@ impl Recovery {
     }
 }
 
-pub(super) fn replay(
-    directory: &Directory,
-    store: u64,
+/// Applies the record's transactions that come after `snapshot_zxid`.
+pub(super) fn apply(
+    record: &Record,
     tree: &mut Tree,
-    records: &[RecordAt],
+    snapshot_zxid: Zxid,
     mut visit: impl FnMut(&Txn),
-) -> Result<()> {
-    let snapshot_zxid = tree.zxid();
-    segment::read_records(directory, store, records, |record| {
-        for txn in Decoder(record.txns).txns() {
-            let txn = txn.map_err(|error| error.to_string())?;
-            if txn.zxid > snapshot_zxid {
-                tree.apply(&txn, &mut ()).map_err(|error| error.to_string())?;
-                visit(&txn);
-            }
+) -> Result<(), String> {
+    for txn in Decoder(record.txns).txns() {
+        let txn = txn.map_err(|error| error.to_string())?;
+        if txn.zxid > snapshot_zxid {
+            tree.apply(&txn, &mut ()).map_err(|error| error.to_string())?;
+            visit(&txn);
         }
-        Ok(())
-    })
+    }
+    Ok(())
 }
 
 impl Scan {

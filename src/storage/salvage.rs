@@ -7,9 +7,9 @@ use super::codec::Decoder;
 use super::directory::{Directory, Name};
 use super::frame::{HEADER_BYTES, whole_frame};
 use super::manifest::Manifest;
-use super::recovery::replay;
+use super::recovery::apply;
 use super::seal::{Position, Seal};
-use super::segment::{Header, Record, RecordAt, salt};
+use super::segment::{self, Header, Record, RecordAt, salt};
 use super::{DataDir, Result, snapshot};
 use crate::host::FileReader;
 use crate::model::Zxid;
@@ -61,9 +61,11 @@ impl DataDir {
             .chain(manifest.map(|it| it.newest().zxid))
             .chain(seal.map(|it| it.zxid))
             .fold(0, Zxid::max);
-        found.retain(|&(_, zxid)| zxid > tree.zxid());
+        let snapshot_zxid = tree.zxid();
+        found.retain(|&(_, zxid)| zxid > snapshot_zxid);
         let records = Vec::from_iter(found.into_iter().map(|(record, _)| record));
-        match replay(&directory, store, &mut tree, &records, |_| {}) {
+        let replay = |record: Record| apply(&record, &mut tree, snapshot_zxid, |_| {});
+        match segment::read_records(&directory, store, &records, replay) {
             Err(error) if tree.is_broken() => return Err(error),
             // Any other error is the hole that the report is about.
             _ => {}
@@ -86,7 +88,11 @@ fn find_records(
     let (bytes, salt) = (readable_bytes(directory, segment), salt(store, segment));
     let (mut offset, mut is_searching) = (Header::BYTES, false);
     while let Some(rest) = bytes.get(offset..) {
-        let payload = whole_frame(rest, salt, |payload| !is_searching || is_standalone(payload));
+        let is_likely = |payload: &[u8]| {
+            !is_searching
+                || Record::decode(&mut Decoder(payload)).is_ok_and(|it| it.is_standalone())
+        };
+        let payload = whole_frame(rest, salt, is_likely);
         let record = payload.and_then(|payload| Record::decode(&mut Decoder(payload)).ok());
         is_searching = record.is_none();
         let Some((payload, Record { index, txns, .. })) = payload.zip(record) else {
@@ -99,13 +105,6 @@ fn find_records(
         found.push((RecordAt { index, position }, zxid));
         offset += HEADER_BYTES + payload.len();
     }
-}
-
-/// Whether it starts as a standalone server's records do, which stray bytes hardly ever will.
-fn is_standalone(payload: &[u8]) -> bool {
-    Record::decode(&mut Decoder(payload)).is_ok_and(|Record { term, index, note, txns }| {
-        term == 0 && index > 0 && note.is_empty() && txns.starts_with(&index.to_le_bytes())
-    })
 }
 
 /// The segment's bytes, with zeros for those that cannot be read.

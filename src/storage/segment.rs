@@ -62,6 +62,13 @@ impl<'a> Record<'a> {
         Ok(Self { term: input.u64()?, index: input.u64()?, note: input.bytes()?, txns: input.0 })
     }
 
+    /// Whether it has the form that a standalone server writes.
+    pub(super) fn is_standalone(&self) -> bool {
+        (self.term, self.note.len()) == (0, 0)
+            && self.index > 0
+            && self.txns.starts_with(&self.index.to_le_bytes())
+    }
+
     /// Appends the record, followed by whatever further transactions `more` adds.
     pub(super) fn encode(&self, bytes: &mut Vec<u8>, salt: u32, more: impl FnOnce(&mut Encoder)) {
         write_frame(bytes, salt, |out| {

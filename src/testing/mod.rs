@@ -17,6 +17,9 @@
 
 mod aim;
 mod faults;
+#[cfg(feature = "net")]
+#[doc(hidden)]
+pub mod fuzz;
 mod listing;
 mod manual;
 mod server;

@@ -4,6 +4,9 @@ use super::slab::NodeId;
 use super::{ApplyError, Node, Session, Tree};
 use crate::model::{Lifetime, SessionId, SessionTerms, Zxid, path};
 
+/// Leaves room for centuries of transactions, so that the counter cannot overflow.
+const LARGEST_ZXID: Zxid = Zxid::MAX - (1 << 56);
+
 pub(crate) struct Restore {
     tree: Tree,
 }
@@ -26,6 +29,9 @@ impl Restore {
 
     pub(crate) fn finish(self) -> Result<Tree, ApplyError> {
         let mut tree = self.tree;
+        if !(0..=LARGEST_ZXID).contains(&tree.zxid) {
+            return Err(ApplyError::new(format!("zxid {:#x}", tree.zxid), "is out of range"));
+        }
         let root = tree.existing(path::ROOT)?;
         let mut parent = root;
         for id in (0..tree.nodes.slots() as NodeId).filter(|&id| id != root) {

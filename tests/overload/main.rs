@@ -2,6 +2,7 @@
 
 #![cfg(all(feature = "testing", feature = "cli"))]
 
+mod bad_input;
 mod big;
 mod limits;
 mod listener;
