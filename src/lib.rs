@@ -29,6 +29,7 @@ mod model;
 #[cfg(feature = "net")]
 mod net;
 pub mod processor;
+pub mod recipes;
 mod server;
 mod session;
 mod storage;
@@ -40,7 +41,7 @@ mod wire;
 
 pub use client::{
     AddWatchMode, Client, MultiReadResult, MultiReader, MultiWriteResult, MultiWriter,
-    OneshotWatcher, Pending, PersistentWatcher, Pipeline, StateWatcher,
+    OneshotWatcher, Pending, PersistentWatcher, Pipeline, StateWatcher, WeakClient,
 };
 pub use model::{
     Acl, Acls, AuthId, AuthUser, CreateMode, CreateOptions, CreateSequence, Data, Error, EventType,

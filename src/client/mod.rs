@@ -9,8 +9,8 @@ mod subtree;
 mod watcher;
 
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 pub use multi::{MultiReadResult, MultiReader, MultiWriteResult, MultiWriter};
@@ -46,6 +46,20 @@ use chroot::Chroot;
 pub struct Client {
     pub(crate) session: Arc<Session>,
     root: Chroot,
+}
+
+/// A [`Client`] that does not keep its session open. See [`Client::downgrade`].
+#[derive(Clone, Debug)]
+pub struct WeakClient {
+    session: Weak<Session>,
+    root: Chroot,
+}
+
+impl WeakClient {
+    /// The client, unless its last clone has been dropped.
+    pub fn upgrade(&self) -> Option<Client> {
+        Some(Client { session: self.session.upgrade()?, root: self.root.clone() })
+    }
 }
 
 pub(crate) struct Session {
@@ -104,6 +118,18 @@ impl Client {
     /// The session's id, which its ephemerals have as their owner.
     pub fn session_id(&self) -> SessionId {
         self.session.attachment.session
+    }
+
+    /// A handle for background work, which should not keep the session open.
+    pub fn downgrade(&self) -> WeakClient {
+        WeakClient { session: Arc::downgrade(&self.session), root: self.root.clone() }
+    }
+
+    /// A number that no other call gives, in this session or another. A node that has it in its
+    /// name can be found again after a lost reply.
+    pub fn unique_id(&self) -> u128 {
+        let session = self.session_id().0.cast_unsigned();
+        u128::from(session) << 64 | u128::from(self.session.chain.engine.new_key())
     }
 
     /// Where the session stands now.

@@ -42,7 +42,8 @@ impl Pipeline<'_> {
             Ok(operation) => operation,
             Err(error) => return Pending::ready(chain, Err(error)),
         };
-        if chain.lets_skip(caller, &operation) {
+        // Inside the chain, the session's earlier writes may be deferred and not yet counted.
+        if chain.lets_skip(caller, &operation) && !chain.is_inside() {
             let (engine, mut wakeups) = (&*chain.engine, Wakeups::default());
             let result = engine.read_tree().and_then(|tree| {
                 Reader { engine, tree: &tree, caller, watcher: watcher.as_ref() }
