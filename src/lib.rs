@@ -44,8 +44,9 @@ pub use client::{
     OneshotWatcher, Pending, PersistentWatcher, Pipeline, StateWatcher, WeakClient,
 };
 pub use model::{
-    Acl, Acls, AuthId, AuthUser, CreateMode, CreateOptions, CreateSequence, Data, Error, EventType,
-    Fault, Limits, Permission, Result, Role, SessionId, SessionState, Stat, WatchedEvent, Zxid,
+    Acl, Acls, AuthId, AuthScheme, AuthUser, CreateMode, CreateOptions, CreateSequence, Data,
+    Error, EventType, Fault, Limits, Permission, Result, Role, SessionId, SessionState, Stat,
+    WatchedEvent, Zxid,
 };
 #[cfg(feature = "tls")]
 pub use net::tls::{ClientAuth, Tls, TlsError, TlsStore};

@@ -20,7 +20,7 @@ pub use acl::{Acl, Acls, AuthId, Permission};
 pub use data::Data;
 pub use error::{Error, Fault, Result};
 pub use event::{EventType, SessionState, WatchKinds, WatchedEvent};
-pub use identity::AuthUser;
+pub use identity::{AuthScheme, AuthUser};
 pub(crate) use identity::{Authenticator, Identities};
 pub use limits::Limits;
 pub use mode::{CreateMode, CreateOptions, CreateSequence};

@@ -11,6 +11,7 @@ use socket2::{Domain, Socket, Type};
 
 use super::Service;
 use super::io_loop::Inbox;
+use super::stream::{Port, Stream};
 
 pub(super) const ACCEPT: Token = Token(usize::MAX - 1);
 /// The pause after an error, such as having no file descriptor left.
@@ -23,13 +24,25 @@ pub(crate) fn bind(address: SocketAddr, backlog: i32) -> io::Result<std::net::Tc
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
     #[cfg(unix)]
     socket.set_reuse_address(true)?;
+    if address.is_ipv6() {
+        socket.set_only_v6(false)?;
+    }
     socket.bind(&address.into())?;
     socket.listen(backlog)?;
     Ok(socket.into())
 }
 
+/// As in Java, that means IPv6 too wherever the host has it.
+#[cfg(feature = "migrate")]
+pub(crate) fn every_interface(port: u16) -> SocketAddr {
+    match Socket::new(Domain::IPV6, Type::STREAM, None) {
+        Ok(_) => (std::net::Ipv6Addr::UNSPECIFIED, port).into(),
+        Err(_) => (std::net::Ipv4Addr::UNSPECIFIED, port).into(),
+    }
+}
+
 pub(super) struct Acceptor {
-    sockets: Vec<TcpListener>,
+    ports: Vec<Port<TcpListener>>,
     inboxes: Vec<Arc<Inbox>>,
     accepted: usize,
     /// When to accept without having been told of a new connection.
@@ -39,24 +52,25 @@ pub(super) struct Acceptor {
 
 impl Acceptor {
     pub(super) fn new(
-        sockets: Vec<std::net::TcpListener>,
+        ports: Vec<Port>,
         inboxes: Vec<Arc<Inbox>>,
         registry: &mio::Registry,
     ) -> io::Result<Self> {
-        let register = |socket: std::net::TcpListener| {
-            socket.set_nonblocking(true)?;
+        let register = |Port { socket, security }| {
+            std::net::TcpListener::set_nonblocking(&socket, true)?;
             let mut socket = TcpListener::from_std(socket);
-            registry.register(&mut socket, ACCEPT, Interest::READABLE).map(|()| socket)
+            registry.register(&mut socket, ACCEPT, Interest::READABLE)?;
+            Ok(Port { socket, security })
         };
-        let sockets = sockets.into_iter().map(register).collect::<io::Result<_>>()?;
-        Ok(Self { sockets, inboxes, accepted: 0, retry_at: None, warned_at: None })
+        let ports = ports.into_iter().map(register).collect::<io::Result<_>>()?;
+        Ok(Self { ports, inboxes, accepted: 0, retry_at: None, warned_at: None })
     }
 
     pub(super) fn accept(&mut self, service: &Service) {
         self.retry_at = None;
-        for socket in 0..self.sockets.len() {
+        for port in 0..self.ports.len() {
             let pause =
-                match (0..ACCEPTS_PER_ROUND).try_for_each(|_| self.accept_one(socket, service)) {
+                match (0..ACCEPTS_PER_ROUND).try_for_each(|_| self.accept_one(port, service)) {
                     Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
                     Err(error) => {
                         if self.may_warn() {
@@ -70,11 +84,13 @@ impl Acceptor {
         }
     }
 
-    fn accept_one(&mut self, socket: usize, service: &Service) -> io::Result<()> {
-        let (stream, peer) = match self.sockets[socket].accept() {
+    fn accept_one(&mut self, port: usize, service: &Service) -> io::Result<()> {
+        let Port { socket, security } = &self.ports[port];
+        let (tcp, peer) = match socket.accept() {
             Err(error) if error.kind() == ErrorKind::ConnectionAborted => return Ok(()),
             accepted => accepted?,
         };
+        let stream = Stream::new(tcp, security)?;
         let engine = &service.chain.engine;
         let allowed = engine.settings.limits.connections_per_address;
         let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());

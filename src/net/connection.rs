@@ -7,6 +7,7 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::Service;
+use super::login::Login;
 use super::registry::{ConnectionInfo, LastReply, Traffic};
 use crate::model::{Data, Error, Limits, Operation, Reply, Result, Role, Zxid};
 use crate::processor::{Destination, Reader, Request};
@@ -66,6 +67,7 @@ pub(super) struct Connection {
     pub(super) info: Arc<ConnectionInfo>,
     pub(super) phase: Phase,
     pub(super) output: Output,
+    pub(super) login: Login,
     /// Woken when there are letters.
     waker: Waker,
     tickets: VecDeque<Ticket>,
@@ -88,6 +90,7 @@ impl Connection {
             info,
             phase,
             output,
+            login: Login::default(),
             waker,
             tickets,
             answered,
@@ -193,6 +196,7 @@ impl Connection {
             return Err(Error::ConnectionLoss);
         }
         let attachment = engine.new_attachment(resume.map(|(id, _)| id), Some(self.info.peer))?;
+        self.login.show_certificate(engine, &attachment)?;
         self.info.attachment.get_or_init(|| Arc::new(attachment));
         self.phase = Phase::Attaching { read_only };
         let operation = match resume {
@@ -217,6 +221,11 @@ impl Connection {
         };
         let chain = &round.service.chain;
         match message {
+            Message::Call(..) if !self.login.is_admitted(&chain.engine, caller) => {
+                tracing::warn!(client = %self.info.peer, "closing a connection that has not logged in");
+                self.output.reply(xid, 0, &Shape::Plain, &Err(Error::AuthRequired));
+                self.close();
+            }
             Message::Call(operation, shape) => {
                 let xid = if matches!(operation, Operation::Ping) { PING_XID } else { xid };
                 let refusal = round.limits().admit(&operation).err();
@@ -256,7 +265,11 @@ impl Connection {
                 self.authenticate(xid, &scheme, &credentials, round);
             }
             Message::Sasl(token) if token.is_null() => self.close(),
-            Message::Sasl(_) => self.output.sasl(xid, &Ok(None)),
+            Message::Sasl(token) => {
+                let answer = self.login.sasl(&chain.engine, caller, &token);
+                let answer = answer.map_err(|error| self.fail_login("sasl", &error));
+                self.output.sasl(xid, &answer);
+            }
             Message::Unknown => {
                 self.output.reply(xid, -1, &Shape::Plain, &Err(Error::Unimplemented));
                 self.close();
@@ -271,12 +284,15 @@ impl Connection {
             }
             _ => Err(Error::AuthFailed { scheme: scheme.into() }),
         };
-        let result = result.map(|()| Reply::Done).map_err(|error| {
-            tracing::warn!(client = %self.info.peer, %error, "closing a connection");
-            self.close();
-            Error::AuthFailed { scheme: scheme.into() }
-        });
+        let result = result.map(|()| Reply::Done).map_err(|error| self.fail_login(scheme, &error));
         self.output.reply(xid, 0, &Shape::Plain, &result);
+    }
+
+    /// Returns all that the client is told.
+    fn fail_login(&mut self, scheme: &str, cause: &Error) -> Error {
+        tracing::warn!(client = %self.info.peer, error = %cause, "closing a connection");
+        self.close();
+        Error::AuthFailed { scheme: scheme.into() }
     }
 
     fn enqueue(

@@ -9,7 +9,6 @@ use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
 use event_listener::EventListener;
-use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
 use parking_lot::Mutex;
 use slab::Slab;
@@ -18,6 +17,7 @@ use super::acceptor::{ACCEPT, Acceptor};
 use super::connection::{Connection, Phase, Round};
 use super::overload::Buffers;
 use super::socket::{Next, Scratch, Socket};
+use super::stream::Stream;
 use super::{ConnectionInfo, Service};
 use crate::host::{Sleep, waker_from};
 use crate::model::Fault;
@@ -41,7 +41,7 @@ pub(super) struct Inbox {
 #[derive(Default)]
 struct Mail {
     woken: Vec<usize>,
-    accepted: Vec<(TcpStream, Arc<ConnectionInfo>)>,
+    accepted: Vec<(Stream, Arc<ConnectionInfo>)>,
     is_unread: bool,
     is_asleep: bool,
 }
@@ -57,7 +57,7 @@ impl Inbox {
         }
     }
 
-    pub(super) fn hand(&self, stream: TcpStream, info: Arc<ConnectionInfo>) {
+    pub(super) fn hand(&self, stream: Stream, info: Arc<ConnectionInfo>) {
         self.post(|mail| mail.accepted.push((stream, info)));
     }
 
@@ -196,14 +196,14 @@ impl IoLoop {
         }
     }
 
-    fn adopt(&mut self, mut stream: TcpStream, info: Arc<ConnectionInfo>) {
+    fn adopt(&mut self, mut stream: Stream, info: Arc<ConnectionInfo>) {
         let (token, inbox) = (self.sockets.vacant_key(), self.inbox.clone());
         let registered = self.poll.registry().register(
-            &mut stream,
+            &mut stream.tcp,
             Token(token),
             Interest::READABLE | Interest::WRITABLE,
         );
-        if let Err(error) = registered.and_then(|()| stream.set_nodelay(true)) {
+        if let Err(error) = registered.and_then(|()| stream.tcp.set_nodelay(true)) {
             tracing::warn!(client = %info.peer, %error, "cannot serve a connection");
             return self.round.service.registry.leave(&info);
         }

@@ -8,22 +8,28 @@ mod connection;
 #[cfg(feature = "testing")]
 mod direct;
 mod io_loop;
+mod login;
 mod overload;
 mod registry;
+mod sasl;
 mod socket;
+mod stream;
 #[cfg(feature = "tls")]
 pub(crate) mod tls;
 
 use std::io;
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 pub(crate) use acceptor::bind;
+#[cfg(feature = "migrate")]
+pub(crate) use acceptor::every_interface;
 #[cfg(feature = "testing")]
 pub(crate) use direct::converse;
 pub(crate) use registry::{ConnectionInfo, Registry, Traffic};
+pub(crate) use stream::{Port, Security};
 
 use crate::host::{self, catch_panic};
 use crate::processor::Chain;
@@ -50,17 +56,12 @@ pub(crate) struct Listener {
 }
 
 impl Listener {
-    pub(crate) fn start(
-        service: Service,
-        sockets: Vec<TcpListener>,
-        threads: usize,
-    ) -> io::Result<Self> {
+    pub(crate) fn start(service: Service, ports: Vec<Port>, threads: usize) -> io::Result<Self> {
         let service = Arc::new(service);
         let loops = (0..threads).map(|_| IoLoop::new(service.clone(), threads));
         let mut loops = loops.collect::<io::Result<Vec<_>>>()?;
         let inboxes = Vec::from_iter(loops.iter().map(|it| it.inbox.clone()));
-        loops[0].acceptor =
-            Some(Acceptor::new(sockets, inboxes.clone(), loops[0].poll.registry())?);
+        loops[0].acceptor = Some(Acceptor::new(ports, inboxes.clone(), loops[0].poll.registry())?);
         let mut listener = Self { inboxes, threads: Vec::new() };
         for io_loop in loops {
             let chain = service.chain.clone();

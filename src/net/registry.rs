@@ -119,6 +119,14 @@ impl Registry {
         self.open.lock().connections.len()
     }
 
+    pub(crate) fn reset_totals(&self) {
+        *self.traffic.lock() = Traffic::default();
+    }
+
+    pub(crate) fn reset_each(&self) {
+        self.connections().iter().for_each(|info| *info.traffic.lock() = Traffic::default());
+    }
+
     /// Oldest first.
     pub(crate) fn connections(&self) -> Vec<Arc<ConnectionInfo>> {
         self.open.lock().connections.values().cloned().collect()

@@ -1,12 +1,12 @@
 //! Moves one connection's bytes, a bounded amount at each turn.
 
-use std::io::{self, ErrorKind, IoSlice, Read, Write};
+use std::io::{self, ErrorKind, IoSlice};
 use std::time::Duration;
 
 use mio::event::Event;
-use mio::net::TcpStream;
 
 use super::connection::{Connection, Phase, Round};
+use super::stream::Stream;
 use crate::wire::Output;
 
 const READ_BYTES: usize = 64 << 10;
@@ -34,7 +34,7 @@ pub(super) enum Next {
 }
 
 pub(super) struct Socket {
-    stream: TcpStream,
+    stream: Stream,
     pub(super) connection: Connection,
     /// What has been read and not yet handled. It grows only as bytes arrive.
     input: Vec<u8>,
@@ -50,7 +50,7 @@ pub(super) struct Socket {
 }
 
 impl Socket {
-    pub(super) fn new(stream: TcpStream, connection: Connection, now: Duration) -> Self {
+    pub(super) fn new(stream: Stream, connection: Connection, now: Duration) -> Self {
         let (input, has_hung_up, counted, is_scheduled) = Default::default();
         let (is_readable, is_writable) = (true, true);
         Self {
@@ -76,7 +76,12 @@ impl Socket {
     /// The memory that it has to itself, and the node data that it keeps alive.
     pub(super) fn memory(&self) -> (usize, usize) {
         let (output, shared) = self.connection.output.memory();
-        (self.input.capacity() + self.connection.held_bytes() + output, shared)
+        let held = self.connection.held_bytes() + self.stream.unsent_bytes();
+        (self.input.capacity() + held + output, shared)
+    }
+
+    fn has_unsent(&self) -> bool {
+        !self.connection.output.is_empty() || self.stream.unsent_bytes() > 0
     }
 
     pub(super) fn turn(&mut self, round: &mut Round, scratch: &mut Scratch) -> Next {
@@ -108,9 +113,9 @@ impl Socket {
         self.write(round)?;
         let connection = &self.connection;
         let can_read = connection.wants_input(round) && (self.is_readable || was_paused);
-        Ok(if connection.phase == Phase::Closing && connection.output.is_empty() {
+        Ok(if connection.phase == Phase::Closing && !self.has_unsent() {
             Next::Close
-        } else if can_read || self.is_writable && !connection.output.is_empty() {
+        } else if can_read || self.is_writable && self.has_unsent() {
             Next::Again
         } else if connection.waits_for_room(round) {
             Next::WaitForRoom
@@ -123,8 +128,12 @@ impl Socket {
         match self.stream.read(scratch) {
             Ok(0) => self.connection.close(),
             Ok(count) => {
-                // On Unix a short read has drained the socket, which saves a call to find that out.
-                self.is_readable = count == scratch.len() || self.has_hung_up || !cfg!(unix);
+                // Where a short read has drained the socket, that saves a call to find it out.
+                let is_drained = count < scratch.len() && self.stream.drains_in_one_read();
+                self.is_readable = !is_drained || self.has_hung_up;
+                if self.connection.phase == Phase::Greeting {
+                    self.connection.login.subject = self.stream.subject();
+                }
                 self.connection.attachment().inspect(|it| it.hear(round.now));
                 self.handle(&scratch[..count], round);
             }
@@ -155,16 +164,13 @@ impl Socket {
     }
 
     fn write(&mut self, round: &Round) -> io::Result<()> {
-        let output = &mut self.connection.output;
-        if output.is_empty() || !self.is_writable {
+        if !self.has_unsent() || !self.is_writable {
             return Ok(());
         }
+        let output = &mut self.connection.output;
         let mut slices = [IoSlice::new(&[]); 64];
-        let written = match output.peek(WRITE_BYTES, &mut slices) {
-            1 => self.stream.write(&slices[0]),
-            count => self.stream.write_vectored(&slices[..count]),
-        };
-        match written {
+        let count = output.peek(WRITE_BYTES, &mut slices);
+        match self.stream.write(&slices[..count]) {
             Ok(count) => {
                 output.consume(count);
                 self.progressed = round.now;

@@ -112,9 +112,8 @@ impl ServerBuilder {
     }
 
     /// Makes whoever has this [digest id](crate::AuthId::digest), `user:hash`, the super user.
-    pub fn super_digest(mut self, digest: impl Into<String>) -> Self {
-        self.settings.authenticator.super_digest = Some(digest.into());
-        self
+    pub fn super_digest(self, digest: impl Into<String>) -> Self {
+        self.super_user(crate::model::AuthId::new("digest", digest))
     }
 
     /// Adds a processor that sees every client's request first, reads too, and may answer, refuse

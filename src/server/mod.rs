@@ -1,6 +1,9 @@
 //! A running server: how it is built, how it is doing, and how it stops.
 
+mod auth;
 mod builder;
+#[cfg(feature = "net")]
+pub(crate) mod facts;
 mod keeper;
 #[cfg(feature = "net")]
 mod listen;
@@ -14,6 +17,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use builder::ServerBuilder;
+#[cfg(feature = "migrate")]
+pub(crate) use listen::resolve;
 pub use start::StartError;
 pub use status::{Health, Status};
 

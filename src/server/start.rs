@@ -53,6 +53,7 @@ impl ServerBuilder {
     /// Recovers the data, if there is any, and starts serving.
     pub fn start(mut self) -> Result<Server, StartError> {
         self.check().map_err(|problem| StartError::Settings(problem.into()))?;
+        self.settings.authenticator.check().map_err(StartError::Settings)?;
         #[cfg(feature = "net")]
         let sockets = self.listen.bind()?;
         let (chain, store) = self.start_standalone()?;

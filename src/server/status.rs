@@ -58,6 +58,8 @@ pub(crate) struct Gauges {
     started: Duration,
     #[cfg(feature = "net")]
     pub(crate) connections: Arc<crate::net::Registry>,
+    #[cfg(feature = "net")]
+    pub(super) ports: std::sync::OnceLock<super::facts::Ports>,
 }
 
 impl Gauges {
@@ -68,6 +70,8 @@ impl Gauges {
             chain,
             #[cfg(feature = "net")]
             connections: Arc::default(),
+            #[cfg(feature = "net")]
+            ports: Default::default(),
         })
     }
 

@@ -10,6 +10,8 @@ mod error;
 #[cfg(all(feature = "testing", feature = "net"))]
 pub(crate) mod forge;
 mod frame;
+#[cfg(feature = "net")]
+pub(crate) mod inspect;
 mod log;
 mod manifest;
 mod recovery;

@@ -141,7 +141,8 @@ mod tests {
     #[test]
     fn sends_exactly_what_was_written_however_it_is_cut() {
         let mut random = fastrand::Rng::with_seed(2);
-        let (mut output, mut expected, mut sent) = (Output::default(), Vec::new(), Vec::new());
+        let (mut output, mut expected, mut sent) =
+            (Output::default(), Vec::new(), Vec::<u8>::new());
         for step in 0..3000 {
             if step < 2000 && random.bool() {
                 let bytes =

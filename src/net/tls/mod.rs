@@ -1,6 +1,8 @@
 //! TLS settings, and the rustls configurations that follow their files.
 
+mod channel;
 mod store;
+mod subject;
 mod verifier;
 
 use std::fmt;
@@ -12,6 +14,7 @@ use rustls::crypto::{CryptoProvider, ring};
 use rustls::server::NoServerSessionStorage;
 use rustls::{ClientConfig, ServerConfig};
 
+pub(super) use channel::Channel;
 pub use store::TlsStore;
 use verifier::Verifier;
 
@@ -132,6 +135,10 @@ impl Tls {
     /// Reads the files, and says what is wrong with them, if they have never been usable.
     pub fn check(&self) -> Result<(), TlsError> {
         self.configs().map(drop)
+    }
+
+    pub(crate) fn asks_for_certificates(&self) -> bool {
+        self.settings.client_auth != ClientAuth::None
     }
 
     /// For one accepted connection. Once it has succeeded it never fails.

@@ -1,0 +1,219 @@
+//! What monitoring reports, as data. The four-letter words give it their shapes.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::{Gauges, Health, ZOOKEEPER_VERSION};
+use crate::model::{Role, SessionId, WatchKinds};
+use crate::net::Traffic;
+use crate::storage::inspect::FolderSize;
+
+/// One value in a list of facts.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Fact {
+    Whole(i64),
+    Decimal(f64),
+    Text(String),
+}
+
+/// Values under ZooKeeper's names, in order.
+pub(crate) type Facts = Vec<(&'static str, Fact)>;
+
+impl Fact {
+    pub(crate) fn whole(number: impl TryInto<i64>) -> Self {
+        Self::Whole(number.try_into().unwrap_or(i64::MAX))
+    }
+
+    pub(crate) fn text(text: impl ToString) -> Self {
+        Self::Text(text.to_string())
+    }
+
+    fn millis(time: Duration) -> Self {
+        Self::whole(time.as_millis())
+    }
+}
+
+/// How the listener was set up.
+#[derive(Clone, Default)]
+pub(crate) struct Ports {
+    pub(crate) plain: Option<SocketAddr>,
+    pub(crate) secure: Option<SocketAddr>,
+    pub(crate) backlog: i32,
+    /// The `tickTime` of zoo.cfg, if that is where the timeouts came from.
+    pub(crate) tick: Option<Duration>,
+}
+
+pub(crate) struct ConnectionFacts {
+    pub(crate) peer: SocketAddr,
+    pub(crate) established_millis: i64,
+    /// Its id and timeout.
+    pub(crate) session: Option<(SessionId, Duration)>,
+    pub(crate) outstanding: usize,
+    pub(crate) traffic: Traffic,
+}
+
+pub(crate) struct SessionFacts {
+    pub(crate) id: SessionId,
+    pub(crate) timeout: Duration,
+    pub(crate) ephemerals: Vec<Box<str>>,
+}
+
+impl Gauges {
+    pub(crate) fn is_serving(&self) -> bool {
+        self.chain.engine.role.load() != Role::Looking
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        let engine = &self.chain.engine;
+        engine.role.load() == Role::ReadOnly || engine.fault().is_some()
+    }
+
+    /// That of all connections since the start, or since it was last reset.
+    pub(crate) fn traffic(&self) -> Traffic {
+        *self.connections.traffic.lock()
+    }
+
+    /// Requests that are in the chain.
+    pub(crate) fn outstanding(&self) -> usize {
+        self.chain.engine.leases.lock().attachments().map(|it| it.queued.load(Relaxed)).sum()
+    }
+
+    /// Oldest first.
+    pub(crate) fn connection_facts(&self) -> Vec<ConnectionFacts> {
+        let connections = self.connections.connections();
+        let tree = self.chain.engine.tree.read();
+        let session = |id| Some((id, tree.session(id)?.timeout));
+        Vec::from_iter(connections.iter().map(|info| ConnectionFacts {
+            peer: info.peer,
+            established_millis: info.established_millis,
+            session: info.attachment.get().and_then(|it| session(it.session)),
+            outstanding: info.attachment.get().map_or(0, |it| it.queued.load(Relaxed)),
+            traffic: *info.traffic.lock(),
+        }))
+    }
+
+    pub(crate) fn session_facts(&self) -> Vec<SessionFacts> {
+        let tree = self.chain.engine.tree.read();
+        Vec::from_iter(tree.sessions().map(|(id, terms)| SessionFacts {
+            id,
+            timeout: terms.timeout,
+            ephemerals: tree.ephemerals(id).map(|node| node.path.clone()).collect(),
+        }))
+    }
+
+    /// Sorted. As in ZooKeeper, watches on children alone are left out.
+    pub(crate) fn data_watches(&self) -> Vec<(SessionId, Arc<str>)> {
+        let mut watches = Vec::from_iter(
+            (self.chain.engine.watches.lock().iter())
+                .filter(|&(_, _, kinds)| kinds != WatchKinds::CHILDREN)
+                .map(|(owner, path, _)| (owner.session, path.clone())),
+        );
+        watches.sort_unstable();
+        watches.dedup();
+        watches
+    }
+
+    /// The data directory and the log directory. Both are blank for a server in memory.
+    pub(crate) fn folders(&self) -> [FolderSize; 2] {
+        self.store.upgrade().map(|store| store.sizes()).unwrap_or_default()
+    }
+
+    /// The figures of `mntr`, without its `zk_`.
+    pub(crate) fn monitor_facts(&self) -> Facts {
+        let (status, traffic) = (self.status(), self.traffic());
+        let mut facts = vec![
+            ("version", Fact::text(ZOOKEEPER_VERSION)),
+            ("server_state", Fact::text(status.role)),
+            ("avg_latency", Fact::Decimal(traffic.mean_latency_millis())),
+            ("min_latency", Fact::millis(traffic.least_latency.unwrap_or_default())),
+            ("max_latency", Fact::millis(traffic.most_latency)),
+            ("packets_received", Fact::whole(traffic.received)),
+            ("packets_sent", Fact::whole(traffic.sent)),
+            ("num_alive_connections", Fact::whole(status.connections)),
+            ("outstanding_requests", Fact::whole(self.outstanding())),
+            ("znode_count", Fact::whole(znode_count(status.nodes))),
+            ("watch_count", Fact::whole(status.watches)),
+            ("ephemerals_count", Fact::whole(status.ephemerals)),
+            ("approximate_data_size", Fact::whole(status.data_bytes)),
+            ("uptime", Fact::millis(status.uptime)),
+            ("global_sessions", Fact::whole(status.sessions)),
+            ("cnt_fsynctime", Fact::whole(status.fsync.count())),
+            ("sum_fsynctime", Fact::millis(status.fsync.sum())),
+            ("avg_fsynctime", Fact::Decimal(mean_millis(status.fsync.sum(), status.fsync.count()))),
+            ("unrecoverable_error_count", Fact::whole(matches!(status.health, Health::Failed(_)))),
+        ];
+        facts.extend(file_descriptors());
+        facts
+    }
+
+    /// The settings of `conf`.
+    pub(crate) fn config_facts(&self) -> Facts {
+        let (settings, [data, logs]) = (&self.chain.engine.settings, self.folders());
+        let ports = self.ports.get().cloned().unwrap_or_default();
+        let port = |address: Option<SocketAddr>| address.map_or(-1, |it| it.port().into());
+        let (least, most) = settings.session_timeouts.clone().into_inner();
+        vec![
+            ("clientPort", Fact::Whole(port(ports.plain))),
+            ("secureClientPort", Fact::Whole(port(ports.secure))),
+            ("dataDir", Fact::text(data.path.display())),
+            ("dataDirSize", Fact::whole(data.bytes)),
+            ("dataLogDir", Fact::text(logs.path.display())),
+            ("dataLogSize", Fact::whole(logs.bytes)),
+            ("tickTime", Fact::millis(ports.tick.unwrap_or(least / 2))),
+            ("maxClientCnxns", Fact::whole(settings.limits.connections_per_address)),
+            ("minSessionTimeout", Fact::millis(least)),
+            ("maxSessionTimeout", Fact::millis(most)),
+            ("clientPortListenBacklog", Fact::whole(ports.backlog)),
+            ("serverId", Fact::whole(settings.server_id)),
+        ]
+    }
+}
+
+/// ZooKeeper counts the root twice.
+pub(crate) fn znode_count(nodes: usize) -> usize {
+    nodes + 1
+}
+
+fn mean_millis(total: Duration, count: u64) -> f64 {
+    total.as_secs_f64() * 1e3 / count.max(1) as f64
+}
+
+impl Traffic {
+    pub(crate) fn mean_latency_millis(&self) -> f64 {
+        mean_millis(self.total_latency, self.answered)
+    }
+}
+
+/// What `envi` shows.
+pub(crate) fn environment_facts() -> Facts {
+    let mut facts = vec![
+        ("zookeeper.version", Fact::text(ZOOKEEPER_VERSION)),
+        ("zoolet.version", Fact::text(env!("CARGO_PKG_VERSION"))),
+        ("os.name", Fact::text(std::env::consts::OS)),
+        ("os.arch", Fact::text(std::env::consts::ARCH)),
+    ];
+    #[cfg(unix)]
+    {
+        let system = rustix::system::uname();
+        facts.push(("os.version", Fact::text(system.release().to_string_lossy())));
+        facts.push(("host.name", Fact::text(system.nodename().to_string_lossy())));
+    }
+    facts.extend(std::env::current_dir().map(|dir| ("user.dir", Fact::text(dir.display()))));
+    facts
+}
+
+#[cfg(unix)]
+fn file_descriptors() -> impl Iterator<Item = (&'static str, Fact)> {
+    // One of those listed is the listing's own.
+    let open = std::fs::read_dir("/dev/fd").map(|entries| entries.skip(1).count());
+    let most = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    (open.into_iter().map(|open| ("open_file_descriptor_count", Fact::whole(open))))
+        .chain(most.map(|most| ("max_file_descriptor_count", Fact::whole(most))))
+}
+
+#[cfg(not(unix))]
+fn file_descriptors() -> impl Iterator<Item = (&'static str, Fact)> {
+    std::iter::empty()
+}
