@@ -3,7 +3,10 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::clients::clients;
+use super::inert;
 use super::properties::{Properties, Result};
+use super::security::security;
 use crate::server::ServerBuilder;
 use crate::storage::DataDir;
 
@@ -13,9 +16,11 @@ const LARGEST_INT: u64 = i32::MAX as u64;
 pub fn read_config(path: impl AsRef<Path>) -> Result<ServerBuilder> {
     let mut file = Properties::read(path.as_ref())?;
     let mut builder = ServerBuilder::default();
-    for section in [storage, sessions, clients, security] {
+    for section in [storage, sessions, security] {
         builder = section(&mut file, builder)?;
     }
+    let builder = clients(&mut file, builder, None)?;
+    inert::accept(&mut file);
     file.finish();
     Ok(builder)
 }
@@ -40,11 +45,16 @@ fn storage(file: &mut Properties, mut builder: ServerBuilder) -> Result<ServerBu
     Ok(sweep.into_iter().fold(builder.data_dir(dir), ServerBuilder::container_sweep))
 }
 
-fn sessions(file: &mut Properties, builder: ServerBuilder) -> Result<ServerBuilder> {
+fn sessions(file: &mut Properties, mut builder: ServerBuilder) -> Result<ServerBuilder> {
     let tick = file.number("tickTime", 1..=LARGEST_INT)?.unwrap_or(3000);
+    builder.listen.tick = Some(Duration::from_millis(tick));
     let mut timeout = |key, ticks: u64| {
         let convert = |value: &str| {
-            if value == "-1" { Some(ticks * tick) } else { value.parse().ok().filter(|&it| it > 0) }
+            if value == "-1" {
+                Some(ticks * tick)
+            } else {
+                value.parse().ok().filter(|it| (1..=LARGEST_INT).contains(it))
+            }
         };
         Ok(file.value(key, "a number of milliseconds, or -1", convert)?.unwrap_or(ticks * tick))
     };
@@ -59,24 +69,4 @@ fn sessions(file: &mut Properties, builder: ServerBuilder) -> Result<ServerBuild
     file.number("initLimit", 0..=LARGEST_INT)?;
     file.number("syncLimit", 0..=LARGEST_INT)?;
     Ok(builder.session_timeouts(Duration::from_millis(least)..=Duration::from_millis(most)))
-}
-
-fn clients(file: &mut Properties, mut builder: ServerBuilder) -> Result<ServerBuilder> {
-    let limits = &mut builder.settings.limits;
-    limits.connections_per_address =
-        file.number("maxClientCnxns", 0..=i32::MAX as usize)?.unwrap_or(60);
-    limits.request_bytes =
-        file.number("jute.maxbuffer", 64..=256 << 20)?.unwrap_or(limits.request_bytes);
-    let words = file.text("4lw.commands.whitelist")?.unwrap_or_default();
-    file.flag("admin.enableServer")?;
-    let host = file.text("clientPortAddress")?.unwrap_or("0.0.0.0".into());
-    let port: u16 = file
-        .number("clientPort", 0..=u16::MAX)?
-        .ok_or_else(|| file.missing("clientPort", "clients need a port"))?;
-    Ok(builder.four_letter_words(words.split(',').map(str::trim)).listen((host, port)))
-}
-
-fn security(file: &mut Properties, builder: ServerBuilder) -> Result<ServerBuilder> {
-    let digest = file.text("DigestAuthenticationProvider.superDigest")?;
-    Ok(digest.into_iter().fold(builder, ServerBuilder::super_digest))
 }

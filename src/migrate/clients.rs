@@ -1,0 +1,88 @@
+//! The keys of zoo.cfg that say where clients connect, and how many.
+
+use std::net::SocketAddr;
+
+use super::properties::{Properties, Result};
+use crate::server::{ServerBuilder, resolve};
+
+/// `fallback` is the plain address to use if the file has no `clientPort`.
+pub(super) fn clients(
+    file: &mut Properties,
+    mut builder: ServerBuilder,
+    fallback: Option<SocketAddr>,
+) -> Result<ServerBuilder> {
+    let limits = &mut builder.settings.limits;
+    limits.connections_per_address =
+        file.number("maxClientCnxns", 0..=i32::MAX as usize)?.unwrap_or(60);
+    limits.request_bytes = (file.value("jute.maxbuffer", "from 64 to 268435456 bytes", bytes)?)
+        .unwrap_or(limits.request_bytes);
+    if file.number("maxCnxns", 0..=i32::MAX)?.is_some_and(|most| most > 0) {
+        tracing::warn!("`maxCnxns` has no effect; the limit on open files bounds connections");
+    }
+    if let Some(backlog @ 1..) = file.number("clientPortListenBacklog", -1..=i32::MAX)? {
+        builder = builder.listen_backlog(backlog.try_into().unwrap_or(u16::MAX));
+    }
+    builder = builder.four_letter_words(file.list("4lw.commands.whitelist")?.unwrap_or_default());
+    file.refuse_flag("client.portUnification", "TLS and plain clients on one port")?;
+
+    let (plain, secure) =
+        (address(file, "clientPort", fallback)?, address(file, "secureClientPort", None)?);
+    if plain.is_none() && secure.is_none() {
+        return Err(file.missing("clientPort", "clients need a port"));
+    }
+    listen_securely(file, plain.into_iter().fold(builder, ServerBuilder::listen), secure)
+}
+
+/// Java reads this one in hexadecimal too, and its manual gives it so.
+fn bytes(value: &str) -> Option<usize> {
+    let number = match value.to_lowercase().strip_prefix("0x") {
+        Some(digits) => usize::from_str_radix(digits, 16),
+        None => value.parse(),
+    };
+    number.ok().filter(|number| (64..=256 << 20).contains(number))
+}
+
+fn address(
+    file: &mut Properties,
+    port_key: &str,
+    fallback: Option<SocketAddr>,
+) -> Result<Option<SocketAddr>> {
+    let host_key = format!("{port_key}Address");
+    let expected = "an IP address, or a host name that resolves";
+    let host = file.value(&host_key, expected, |host| {
+        resolve((host.trim_start_matches('[').trim_end_matches(']'), 0)).ok()
+    })?;
+    let port = file.number(port_key, 0..=u16::MAX)?;
+    match (host.or(fallback), port.or(fallback.map(|it| it.port()))) {
+        (Some(host), Some(port)) => Ok(Some(SocketAddr::new(host.ip(), port))),
+        (None, Some(port)) => Ok(Some(crate::net::every_interface(port))),
+        (Some(_), None) => Err(file.missing(port_key, "its address is given")),
+        (None, None) => Ok(None),
+    }
+}
+
+#[cfg(feature = "tls")]
+fn listen_securely(
+    file: &mut Properties,
+    builder: ServerBuilder,
+    address: Option<SocketAddr>,
+) -> Result<ServerBuilder> {
+    if let Some(scheme) = file.text("ssl.authProvider")?.filter(|scheme| scheme != "x509") {
+        return Err(file.unsupported("ssl.authProvider", format_args!("the scheme {scheme:?}")));
+    }
+    match (address, super::ssl::read_tls(file, "ssl.")?) {
+        (Some(address), Some(tls)) => Ok(builder.listen_tls(address, tls)),
+        (Some(_), None) => Err(file.missing("ssl.keyStore.location", "`secureClientPort` is set")),
+        (None, _) => Ok(builder),
+    }
+}
+
+#[cfg(not(feature = "tls"))]
+fn listen_securely(
+    file: &mut Properties,
+    builder: ServerBuilder,
+    address: Option<SocketAddr>,
+) -> Result<ServerBuilder> {
+    let unsupported = || file.unsupported("secureClientPort", "TLS in a build without `tls`");
+    address.map_or(Ok(builder), |_| Err(unsupported()))
+}
