@@ -1,6 +1,7 @@
 //! Coming from Apache ZooKeeper, and going back: its configuration and its data files.
 
 mod clients;
+mod data;
 mod inert;
 mod jaas;
 mod properties;
@@ -9,5 +10,9 @@ mod security;
 mod ssl;
 mod zoo_cfg;
 
+#[cfg(feature = "testing")]
+#[doc(hidden)]
+pub use data::fuzz;
+pub use data::{Export, Import, Progress, Transfer, TransferError};
 pub use properties::ConfigError;
 pub use zoo_cfg::read_config;

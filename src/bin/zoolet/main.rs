@@ -1,56 +1,40 @@
 //! The `zoolet` command.
 
-use std::io::IsTerminal;
-use std::path::PathBuf;
+mod export;
+mod import;
+mod progress;
+mod serve;
+
+use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use zoolet::Server;
+use clap::Parser;
 
 /// A server for ZooKeeper clients.
 #[derive(Parser)]
-#[command(version)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
+#[command(name = "zoolet", version)]
 enum Command {
-    /// Serve clients until SIGTERM or Ctrl-C
-    Serve {
-        /// ZooKeeper's zoo.cfg. Without it: 127.0.0.1:2181 and ./zoolet-data
-        #[arg(long, value_name = "FILE")]
-        config: Option<PathBuf>,
-    },
+    Serve(serve::Serve),
+    Import(import::Import),
+    Export(export::Export),
 }
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let command = Command::parse();
     tracing_subscriber::fmt()
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
         .init();
-    let Command::Serve { config } = arguments.command;
-    match serve(config) {
+    let result = match command {
+        Command::Serve(serve) => serve.run(),
+        Command::Import(import) => import.run(),
+        Command::Export(export) => export.run(),
+    };
+    match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("zoolet: {error:#}");
+            let _ = writeln!(std::io::stderr(), "zoolet: {error:#}");
             ExitCode::FAILURE
         }
     }
-}
-
-fn serve(config: Option<PathBuf>) -> anyhow::Result<()> {
-    let builder = match config {
-        Some(path) => zoolet::migrate::read_config(path)?,
-        None => Server::builder().data_dir("zoolet-data").listen("127.0.0.1:2181"),
-    };
-    let (stop, stopped) = std::sync::mpsc::channel();
-    ctrlc::set_handler(move || stop.send(()).unwrap_or_default())?;
-    let server = builder.start()?;
-    tracing::info!(address = ?server.local_addr(), zxid = server.status().zxid, "serving");
-    stopped.recv()?;
-    server.stop();
-    Ok(())
 }
