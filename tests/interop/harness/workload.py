@@ -139,7 +139,7 @@ class Workload:
     def _request(self, client: int) -> Request:
         choose = self._random.choice
         reads = (Op.GET_DATA, Op.GET_DATA, Op.GET_CHILDREN, Op.GET_CHILDREN2)
-        lookups = (Op.GET_ACL, Op.GET_ACL, Op.GET_ALL_CHILDREN_NUMBER, Op.SYNC)
+        lookups = (Op.GET_ACL, Op.GET_ACL, Op.GET_ALL_CHILDREN_NUMBER)
         builders: dict[Callable[[], Request], int] = {
             self._create: 20,
             self._delete: 14,
@@ -148,7 +148,9 @@ class Workload:
             self._multi_read: 3,
             self._get_ephemerals: 2,
             lambda: self._read(client, choose(reads)): 20,
-            lambda: calls.on_path(choose(lookups), self._pick.spoiled(self._readable())): 8,
+            lambda: calls.on_path(choose(lookups), self._pick.spoiled(self._readable())): 6,
+            # Never spoiled: ZooKeeper echoes any path, and writes those beyond the BMP as CESU-8.
+            lambda: calls.on_path(Op.SYNC, self._readable()): 2,
             lambda: self._add_watch(client, self._watchable(client)): 7,
             lambda: self._remove_watches(client, self._watched(client)): 4,
             lambda: Request(choose((Op.PING, Op.WHO_AM_I, Op.WHO_AM_I))): 2,
