@@ -1,6 +1,6 @@
 //! The order of the sequential nodes in a folder, whichever library made them.
 
-use super::link::child;
+use super::link::{child, parent_and_name};
 use super::ticket::Ticket;
 use crate::Result;
 
@@ -27,19 +27,12 @@ fn is_shared(name: &str) -> bool {
 }
 
 impl Ticket {
-    fn folder_and_name(&self) -> (&str, &str) {
-        match self.path.rsplit_once('/').unwrap_or_default() {
-            ("", name) => ("/", name),
-            parts => parts,
-        }
-    }
-
     /// Those of the folder's `names` that are older than this, each with a negative distance.
     pub(super) fn ahead<'a>(
         &self,
         names: &'a [String],
     ) -> Result<impl Iterator<Item = (i32, &'a str)> + use<'a>> {
-        let name = self.folder_and_name().1;
+        let name = parent_and_name(&self.path).1;
         let own = sequence(name).filter(|_| names.iter().any(|it| it == name));
         let own = own.ok_or_else(|| self.gone())?;
         let placed =
@@ -49,7 +42,7 @@ impl Ticket {
 
     /// The nearest node that this must wait for, and whether that is the only one.
     pub(super) async fn blocker(&self) -> Result<Option<(String, bool)>> {
-        let (folder, name) = self.folder_and_name();
+        let (folder, name) = parent_and_name(&self.path);
         let (names, shares) = (self.link().list(folder).await?, is_shared(name));
         let blockers =
             Vec::from_iter(self.ahead(&names)?.filter(|it| !(shares && is_shared(it.1))));

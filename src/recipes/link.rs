@@ -149,3 +149,10 @@ pub(super) fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
 pub(super) fn child(parent: &str, name: &str) -> String {
     [parent.trim_end_matches('/'), "/", name].concat()
 }
+
+pub(super) fn parent_and_name(path: &str) -> (&str, &str) {
+    match path.rsplit_once('/').unwrap_or_default() {
+        ("", name) => ("/", name),
+        parts => parts,
+    }
+}

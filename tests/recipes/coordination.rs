@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use zoolet::Error;
+use zoolet::processor::Operation;
 use zoolet::recipes::Leadership::{Follower, InDoubt, Leader};
 use zoolet::recipes::{Barrier, DoubleBarrier, Election, Group};
+use zoolet::testing::Aim;
 
 use crate::{TestResult, now, start};
 
@@ -58,6 +60,35 @@ fn a_barrier_that_opened_during_a_disconnect_is_passed() -> TestResult {
     now(barrier.shut())?;
     server.reconnect(&zk);
     Ok(now(passing)?)
+}
+
+#[test]
+fn a_retry_does_not_undo_anothers_step_at_a_barrier() -> TestResult {
+    let (server, [unlucky, other]) = start();
+    let (ours, theirs) = (Barrier::new(&unlucky, "/gate"), Barrier::new(&other, "/gate"));
+    let stall_after_lost_reply = |write: Aim, syncs_before| {
+        server.faults().lose_reply(write.session(&unlucky));
+        let sync = Aim::matching(|operation| matches!(operation, Operation::Sync { .. }));
+        server.faults().hold(sync.session(&unlucky).skip(syncs_before))
+    };
+
+    let hold = stall_after_lost_reply(Aim::create(), 0);
+    let mut shutting = ours.shut();
+    assert!(!shutting.is_ready() && other.check_stat("/gate")?.is_some());
+    now(theirs.open())?;
+    hold.release();
+    now(shutting)?;
+    assert_eq!(server.print_tree(), "");
+
+    now(theirs.shut())?;
+    let hold = stall_after_lost_reply(Aim::delete(), 1);
+    let mut opening = ours.open();
+    assert!(!opening.is_ready() && other.check_stat("/gate")?.is_none());
+    now(theirs.shut())?;
+    hold.release();
+    now(opening)?;
+    assert_eq!(server.print_tree(), "/gate\n");
+    Ok(())
 }
 
 #[test]
