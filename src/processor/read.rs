@@ -46,6 +46,8 @@ impl<'a> Reader<'a> {
             }
             Operation::CountDescendants { path } => {
                 Ok(Reply::Count(match self.readable(path)? {
+                    // Under the root's other name, ZooKeeper counts the root too.
+                    _ if path.is_empty() => self.tree.node_count(),
                     root if *root.path == *path::ROOT => self.tree.node_count() - 1,
                     node => self.tree.subtree(node).count() - 1,
                 }))
