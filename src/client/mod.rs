@@ -162,6 +162,15 @@ impl Client {
     pub fn block_on<T>(&self, future: impl Future<Output = Result<T>>) -> Result<T> {
         pending::wait(&self.session.chain, future, None)
     }
+
+    /// The same, but fails with [`Timeout`](crate::Error::Timeout) after `timeout` of real time.
+    pub fn block_on_timeout<T>(
+        &self,
+        future: impl Future<Output = Result<T>>,
+        timeout: Duration,
+    ) -> Result<T> {
+        pending::wait(&self.session.chain, future, Some(timeout))
+    }
 }
 
 impl From<&Client> for SessionId {

@@ -19,25 +19,33 @@ pub struct Attempt<'a, T> {
     client: Client,
 }
 
+/// Gives the result. A stream moves on only here, so a result that is never asked for is not lost.
+type Take<'a, T> = Box<dyn FnOnce() -> T + Send + 'a>;
+
 enum State<'a, T> {
-    Running(Pin<Box<dyn Future<Output = Result<T>> + Send + 'a>>),
-    Done(Result<T>),
+    Running(Pin<Box<dyn Future<Output = Result<Take<'a, T>>> + Send + 'a>>),
+    Done(Result<Take<'a, T>>),
     Taken,
 }
 
 impl<'a, T> Attempt<'a, T> {
-    pub(super) fn new(client: &Client, steps: impl Future<Output = Result<T>> + Send + 'a) -> Self {
-        let mut attempt = Self::lazy(client, steps);
-        attempt.is_ready();
-        attempt
+    pub(super) fn new(client: &Client, steps: impl Future<Output = Result<T>> + Send + 'a) -> Self
+    where
+        T: Send + 'a,
+    {
+        Self::of_stream(client, async { steps.await.map(|result| move || result) })
     }
 
-    /// For taking from a stream, where a result that is made but never asked for would be lost.
-    pub(super) fn lazy(
+    /// `steps` waits for a stream's next item, and gives the function that takes it.
+    pub(super) fn of_stream<F: FnOnce() -> T + Send + 'a>(
         client: &Client,
-        steps: impl Future<Output = Result<T>> + Send + 'a,
+        steps: impl Future<Output = Result<F>> + Send + 'a,
     ) -> Self {
-        Self { state: State::Running(Box::pin(steps)), deadline: None, client: client.clone() }
+        let steps = Box::pin(async { Ok(Box::new(steps.await?) as Take<T>) });
+        let mut attempt =
+            Self { state: State::Running(steps), deadline: None, client: client.clone() };
+        attempt.is_ready();
+        attempt
     }
 
     /// Cancels it with [`Error::Timeout`] once `timeout` has passed on the server's clock.
@@ -49,6 +57,12 @@ impl<'a, T> Attempt<'a, T> {
     /// Blocks until the result is there.
     pub fn wait(self) -> Result<T> {
         self.client.clone().block_on(self)
+    }
+
+    /// The same, but fails with [`Error::Timeout`] after `timeout` of real time. It is not
+    /// cancelled, and can be waited for again.
+    pub fn wait_timeout(&mut self, timeout: Duration) -> Result<T> {
+        self.client.clone().block_on_timeout(self, timeout)
     }
 
     /// Takes it as far as it goes now, and tells whether [`wait`](Self::wait) would return at once.
@@ -81,7 +95,7 @@ impl<T> Future for Attempt<'_, T> {
             return Poll::Pending;
         }
         Poll::Ready(match std::mem::replace(&mut self.state, State::Taken) {
-            State::Done(result) => result,
+            State::Done(result) => result.map(|take| take()),
             _ => Err(Error::bad_arguments("", "the result has already been taken")),
         })
     }

@@ -98,13 +98,15 @@ impl Cache {
     /// Waits until the contents have changed since the load, or since this last returned.
     /// Once they can change no more, it fails with the cause.
     pub fn changed(&mut self) -> Attempt<'_, ()> {
-        Attempt::lazy(&self.client.clone(), self.next_change())
+        Attempt::of_stream(&self.client.clone(), async move {
+            let changes = self.changes_after(self.seen).await?;
+            Ok(move || self.seen = changes)
+        })
     }
 
-    pub(super) async fn next_change(&mut self) -> Result<()> {
-        let seen = self.seen;
-        self.seen = self.mirror.until(|it| (it.changes > seen).then_some(it.changes)).await?;
-        Ok(())
+    /// Waits until there have been more than `seen` changes, and tells how many.
+    pub(super) async fn changes_after(&self, seen: u64) -> Result<u64> {
+        self.mirror.until(|it| (it.changes > seen).then_some(it.changes)).await
     }
 }
 

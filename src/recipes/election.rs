@@ -159,10 +159,12 @@ impl Candidate {
             let place = from.saturating_sub(history.forgotten);
             history.latest.get(place).map(|it| (*it, history.forgotten + place + 1))
         });
-        Attempt::lazy(&self.client, async move {
-            let leadership;
-            (leadership, *given) = next.await?;
-            Ok(leadership)
+        Attempt::of_stream(&self.client, async move {
+            let (leadership, place) = next.await?;
+            Ok(move || {
+                *given = place;
+                leadership
+            })
         })
     }
 

@@ -91,13 +91,16 @@ impl GroupWatcher {
 
     /// Waits until the members differ from those at the start, or those that this last gave.
     pub fn changed(&mut self) -> Attempt<'_, Vec<Member>> {
-        Attempt::lazy(&self.cache.client.clone(), async {
+        Attempt::of_stream(&self.cache.client.clone(), async move {
+            let mut seen = 0;
             loop {
-                self.cache.next_change().await?;
+                seen = self.cache.changes_after(seen).await?;
                 let members = self.members();
                 if members != self.given {
-                    self.given.clone_from(&members);
-                    return Ok(members);
+                    return Ok(move || {
+                        self.given.clone_from(&members);
+                        members
+                    });
                 }
             }
         })

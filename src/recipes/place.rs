@@ -18,7 +18,7 @@ impl Place {
     }
 
     /// Starts an operation, which fails at once if the path is malformed.
-    pub(super) fn attempt<T, F>(
+    pub(super) fn attempt<T: Send + 'static, F>(
         &self,
         steps: impl FnOnce(Link, Arc<str>) -> F,
     ) -> Attempt<'static, T>

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
-use zoolet::recipes::{Cache, Counter, Lock, Queue};
+use zoolet::recipes::{Cache, Counter, Election, Group, Leadership, Lock, Queue};
 use zoolet::testing::Aim;
 use zoolet::{Acls, CreateMode, Error, Server};
 
@@ -134,5 +134,35 @@ async fn tasks_can_await_recipes() -> TestResult {
     let lock = Lock::new(&server.connect()?, "/lock");
     let _guard = lock.acquire().await?;
     assert_eq!(lock.acquire().timeout(Duration::from_millis(5)).await.err(), Some(Error::Timeout));
+    Ok(())
+}
+
+#[test]
+fn a_wait_that_runs_out_in_real_time_keeps_its_place() -> TestResult {
+    let (_server, [zk]) = start();
+    let lock = Lock::new(&zk, "/lock");
+    let (guard, mut second, mut third) = (now(lock.acquire())?, lock.acquire(), lock.acquire());
+    assert_eq!(second.wait_timeout(Duration::from_millis(1)).err(), Some(Error::Timeout));
+    drop(guard);
+    assert!(!third.is_ready());
+    assert!(second.wait_timeout(Duration::ZERO)?.is_held());
+    Ok(())
+}
+
+#[test]
+fn looking_at_a_stream_takes_nothing_from_it() -> TestResult {
+    let (_server, [zk]) = start();
+    let (mut cache, group) = (now(Cache::load(&zk, "/group"))?, Group::new(&zk, "/group"));
+    let mut members = now(group.watch())?;
+    let mut candidate = now(Election::new(&zk, "/election").join("only"))?;
+    let _member = now(group.join("only"))?;
+    let mut readiness = || {
+        [cache.changed().is_ready(), members.changed().is_ready(), candidate.changed().is_ready()]
+    };
+    assert_eq!([readiness(), readiness()], [[true; 3]; 2]);
+    now(cache.changed())?;
+    assert_eq!(now(members.changed())?.len(), 1);
+    assert!(matches!(now(candidate.changed())?, Leadership::Leader { .. }));
+    assert!(!cache.changed().is_ready() && !members.changed().is_ready());
     Ok(())
 }
