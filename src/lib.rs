@@ -52,3 +52,20 @@ pub use model::{
 pub use net::tls::{ClientAuth, Tls, TlsError, TlsStore};
 pub use server::{Health, Server, ServerBuilder, StartError, Status, ZOOKEEPER_VERSION};
 pub use storage::{DataDir, Salvage, StorageError, StorageOptions, Verification};
+
+/// Runs the code in the manual as doctests.
+#[cfg(all(doctest, feature = "net", feature = "testing"))]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/architecture.md")]
+    struct Architecture;
+    #[doc = include_str!("../docs/durability.md")]
+    struct Durability;
+    #[doc = include_str!("../docs/limits.md")]
+    struct Limits;
+    #[doc = include_str!("../docs/recipes.md")]
+    struct Recipes;
+    #[doc = include_str!("../docs/testing.md")]
+    struct Testing;
+}

@@ -56,7 +56,7 @@ impl TestServerBuilder {
         Self { configure: Box::new(configure), ..self }
     }
 
-    /// Serves network clients too, on a free loopback port: see [`Server::local_addr`].
+    /// Serves network clients too, on a free loopback port: see [`TestServer::connect_string`].
     #[cfg(feature = "net")]
     pub fn listen(self) -> Self {
         Self { socket: Some(std::net::TcpListener::bind("127.0.0.1:0")), ..self }
@@ -151,6 +151,16 @@ impl TestServer {
         self.chain.submit_internal(Vec::from_iter(expire), true);
         // So that a network client can come and hear of it.
         self.faults().bar(session, false);
+    }
+
+    /// The `host:port` to give a network client.
+    ///
+    /// # Panics
+    ///
+    /// If the server was built without [`listen`](TestServerBuilder::listen).
+    #[cfg(feature = "net")]
+    pub fn connect_string(&self) -> String {
+        self.local_addr().expect("the server was built without `listen`").to_string()
     }
 
     /// The open sessions, sorted by id.

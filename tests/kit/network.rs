@@ -13,7 +13,7 @@ const EPHEMERAL: &CreateOptions<'_> = &CreateMode::Ephemeral.with_acls(Acls::any
 async fn start() -> (TestServer, Client, SessionId) {
     let server = TestServer::builder().listen().start().unwrap();
     let connector = Client::connector().with_session_timeout(Duration::from_secs(30));
-    let client = connector.connect(&server.local_addr().unwrap().to_string()).await.unwrap();
+    let client = connector.connect(&server.connect_string()).await.unwrap();
     let session = SessionId(client.session_id().0);
     (server, client, session)
 }
