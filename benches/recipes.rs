@@ -61,7 +61,7 @@ fn hand_over(kind: &str, server: &Server, contenders: usize) -> Outcome<()> {
         start.wait();
         let began = Instant::now();
         threads.into_iter().try_for_each(|it| it.join().expect("a contender panicked"))?;
-        zoolet::Result::Ok(began.elapsed())
+        Ok::<_, zoolet::Error>(began.elapsed())
     })?;
     let gaps = &mut baton.lock().expect("a contender panicked").gaps;
     gaps.sort_unstable();
