@@ -79,7 +79,7 @@ impl Recovery {
 
     pub(super) fn load_base(&self, base: Base) -> Result<Snapshot> {
         if base.snapshot == 0 {
-            return Ok(Snapshot { tree: Tree::default(), note: Vec::new() });
+            return Ok(Snapshot { tree: Tree::default() });
         }
         let name = Name::Snapshot(base.snapshot);
         let path = self.directory.path(name);

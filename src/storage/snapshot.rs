@@ -23,8 +23,6 @@ const UNSYNCED_BYTES: u64 = 2 << 20;
 
 pub(crate) struct Snapshot {
     pub(crate) tree: Tree,
-    /// What the cluster needs to know besides.
-    pub(crate) note: Vec<u8>,
 }
 
 /// Writes the snapshot durably, unless `cancelled` is set first.
@@ -121,7 +119,7 @@ fn decode_node(input: &mut Decoder, known_acls: &mut Vec<Acls>) -> Decoded<Node>
 
 pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
     let mut reader = FrameReader::new(file, path, 0)?;
-    let (zxid, mut sessions_left, mut nodes_left, note) = reader.opening(MAGIC, |input| {
+    let (zxid, mut sessions_left, mut nodes_left, _note) = reader.opening(MAGIC, |input| {
         Ok((input.i64()?, input.u64()?, input.u64()?, input.bytes()?.to_vec()))
     })?;
     let (mut restore, mut known_acls) = (Restore::new(zxid), vec![Acls::anyone_all()]);
@@ -144,5 +142,5 @@ pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
         })?;
         restored.map_err(|error| reader.damaged(error))?;
     }
-    Ok(Snapshot { tree: restore.finish().map_err(|error| reader.damaged(error))?, note })
+    Ok(Snapshot { tree: restore.finish().map_err(|error| reader.damaged(error))? })
 }
