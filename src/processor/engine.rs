@@ -215,6 +215,7 @@ impl Engine {
     }
 
     /// Cuts an attachment off, leaving its session to time out. Only an in-process one can return.
+    #[cfg(any(feature = "net", feature = "testing"))]
     pub(crate) fn disconnect(&self, attachment: &Attachment) {
         let mut wakeups = Wakeups::default();
         let tree = self.tree.read();

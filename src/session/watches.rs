@@ -163,6 +163,7 @@ impl Watches {
     }
 
     /// Sets an in-process client's watches aside, as a network client keeps its own.
+    #[cfg(any(feature = "net", feature = "testing"))]
     pub(crate) fn suspend(&mut self, owner: &Attachment, seen: Zxid) {
         for mailbox in self.mailboxes(owner.key) {
             let held = self.unsubscribe(&mailbox).into_iter();
@@ -248,6 +249,7 @@ impl Watches {
     }
 
     /// Every watch, in no order.
+    #[cfg(feature = "net")]
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&Attachment, &Arc<str>, WatchKinds)> {
         self.subscribers.values().flat_map(|subscriber| {
             subscriber.paths.iter().map(|(path, &kinds)| (&*subscriber.owner, path, kinds))
