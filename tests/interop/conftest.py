@@ -41,10 +41,13 @@ def server(subject: Product, tmp_path: Path) -> Iterator[Server]:
 
 
 @pytest.fixture(scope="session", params=["reference", "subject"])
-def port(
-    request: pytest.FixtureRequest, subject: Product, tmp_path_factory: pytest.TempPathFactory
-) -> Iterator[int]:
-    """A shared server of each kind in turn, so that ZooKeeper vouches for what a test expects."""
-    product = subject if request.param == "subject" else Product.ZOOKEEPER
-    with launch(product, tmp_path_factory.mktemp(request.param)) as [server]:
+def either(request: pytest.FixtureRequest, subject: Product) -> Product:
+    """Each kind in turn, so that ZooKeeper vouches for what a test expects."""
+    return subject if request.param == "subject" else Product.ZOOKEEPER
+
+
+@pytest.fixture(scope="session")
+def port(either: Product, tmp_path_factory: pytest.TempPathFactory) -> Iterator[int]:
+    """A shared server of either kind."""
+    with launch(either, tmp_path_factory.mktemp(either)) as [server]:
         yield server.port

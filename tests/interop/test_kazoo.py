@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from queue import Queue
 from threading import Event, Thread
 
@@ -11,6 +12,7 @@ from kazoo.client import KazooClient, KazooState
 from kazoo.exceptions import BadVersionError, NoAuthError, NodeExistsError, RolledBackError
 from kazoo.security import make_digest_acl
 
+from harness.clients import kazoo
 from harness.launcher import Product, Server
 from harness.waiting import PATIENCE_SECONDS, wait_until
 
@@ -19,19 +21,8 @@ Connect = Callable[[], KazooClient]
 
 @pytest.fixture
 def connect(server: Server) -> Iterator[Connect]:
-    clients = []
-
-    def connect() -> KazooClient:
-        retry = {"max_tries": -1, "max_delay": 0.2}
-        client = KazooClient(server.address, timeout=30, connection_retry=retry)
-        clients.append(client)
-        client.start(PATIENCE_SECONDS)
-        return client
-
-    yield connect
-    for client in clients:
-        client.stop()
-        client.close()
+    with ExitStack() as clients:
+        yield lambda: clients.enter_context(kazoo(server.address))
 
 
 def test_nodes_transactions_watches_and_acls(connect: Connect) -> None:

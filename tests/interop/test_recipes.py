@@ -15,13 +15,10 @@ from select import select
 import pytest
 from kazoo.client import KazooClient
 
+from harness.java import CURATOR_CLASSPATH
 from harness.waiting import PATIENCE_SECONDS, wait_until
 
 SOURCES = Path(__file__).parent / "contenders"
-CURATOR_JARS = ("curator-client", "curator-framework", "curator-recipes", "guava", "zookeeper")
-CURATOR_CLASSPATH = os.environ.get(
-    "CURATOR_CLASSPATH", ":".join(f"/usr/share/java/{jar}.jar" for jar in CURATOR_JARS)
-)
 # Long enough for a contender that wrongly thinks itself first to say so.
 QUIET_SECONDS = 0.3
 

@@ -14,6 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.connection import LOOPBACK, four_letter_word
+from harness.credentials import JAAS_KEY
+from harness.java import ZK_CLASSPATH
 from harness.protocol import digest_id
 from harness.waiting import PATIENCE_SECONDS, wait_until
 
@@ -37,7 +39,7 @@ COMMON_SETTINGS: Settings = {
     "znode.container.checkIntervalMs": 3_600_000,
 }
 # ZooKeeper reads these from JVM flags only.
-JVM_PROPERTIES = ("jute.maxbuffer", "znode.container.checkIntervalMs")
+JVM_PROPERTIES = ("jute.maxbuffer", "znode.container.checkIntervalMs", JAAS_KEY)
 
 # Below the kernel's range for outgoing connections, which could take a stopped server's port.
 _candidate_ports = count(10_000 + secrets.randbelow(20_000))
@@ -56,7 +58,7 @@ class Topology(NamedTuple):
 STANDALONE = Topology()
 
 
-def _unused_port() -> int:
+def unused_port() -> int:
     while True:
         with socket.socket() as probe:
             port = next(_candidate_ports)
@@ -68,15 +70,15 @@ def _unused_port() -> int:
 
 
 class Server:
-    """One process and its directory. It keeps its port and data across restarts."""
+    """One process and its directory. It keeps its port and data, even if `product` changes."""
 
     def __init__(self, product: Product, home: Path, server_id: int, settings: Settings) -> None:
-        self.port = _unused_port()
+        self.port = unused_port()
         self.address = f"{LOOPBACK}:{self.port}"
-        self._product = product
+        self.product = product
         self._home = home
         self._process: subprocess.Popen[bytes] | None = None
-        data = home / "data"
+        self.data = data = home / "data"
         self._settings = {**COMMON_SETTINGS, "dataDir": data, "clientPort": self.port, **settings}
         data.mkdir(parents=True)
         (data / "myid").write_text(str(server_id))
@@ -93,10 +95,10 @@ class Server:
         def serving() -> bool:
             if self._process is None or self._process.poll() is not None:
                 output = (self._home / "output.log").read_text()
-                raise RuntimeError(f"{self._product} is not running. It wrote:\n{output}")
+                raise RuntimeError(f"{self.product} is not running. It wrote:\n{output}")
             return self.mode() is not None
 
-        wait_until(serving, f"{self._product} in {self._home} serves")
+        wait_until(serving, f"{self.product} in {self._home} serves")
 
     def start(self) -> None:
         self.spawn()
@@ -123,7 +125,7 @@ class Server:
 
     def _command(self) -> list[str]:
         config = str(self._home / "zoo.cfg")
-        if self._product is Product.ZOOLET:
+        if self.product is Product.ZOOLET:
             return [os.environ["ZOOLET_BIN"], "serve", "--config", config]
         return [
             "java",
@@ -132,7 +134,7 @@ class Server:
             "-Dzookeeper.jmx.log4j.disable=true",
             *(f"-D{key}={value}" for key, value in self._settings.items() if key in JVM_PROPERTIES),
             "-cp",
-            os.environ.get("ZK_CLASSPATH", "/usr/share/java/zookeeper.jar"),
+            ZK_CLASSPATH,
             "org.apache.zookeeper.server.quorum.QuorumPeerMain",
             config,
         ]
@@ -147,7 +149,7 @@ def launch(
         enumerate(["participant"] * topology.voters + ["observer"] * topology.observers, 1)
     )
     membership = {
-        f"server.{server_id}": f"{LOOPBACK}:{_unused_port()}:{_unused_port()}:{role}"
+        f"server.{server_id}": f"{LOOPBACK}:{unused_port()}:{unused_port()}:{role}"
         for server_id, role in roles.items()
     }
     with ExitStack() as cleanup:

@@ -1,24 +1,27 @@
-"""Drives ZooKeeper's command-line client, zkCli.sh, through pipes."""
+"""Drives ZooKeeper's command-line clients through pipes."""
 
 import os
 import re
 import signal
 import subprocess
+from collections.abc import Mapping, Sequence
 from queue import Empty, Queue
 from threading import Thread
 
+from harness.java import ZK_CLASSPATH
 from harness.waiting import PATIENCE_SECONDS
 
 
-class Shell:
-    def __init__(self, address: str) -> None:
+class Dialogue:
+    def __init__(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
         self._process = subprocess.Popen(
-            [os.environ.get("ZK_CLI", "/usr/share/zookeeper/bin/zkCli.sh"), "-server", address],
+            command,
+            env={**os.environ, **(variables or {})},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
-            # The script forks the JVM; a process group of their own lets `close` end both.
+            # zkCli.sh forks the JVM; a process group of their own lets `close` end both.
             process_group=0,
         )
         self._unread: Queue[str] = Queue()
@@ -51,3 +54,12 @@ class Shell:
         assert self._process.stdout is not None
         for line in self._process.stdout:
             self._unread.put(line)
+
+
+class Shell(Dialogue):
+    """zkCli.sh."""
+
+    def __init__(self, address: str, java_flags: Sequence[str] = ()) -> None:
+        script = os.environ.get("ZK_CLI", "/usr/share/zookeeper/bin/zkCli.sh")
+        flags = " ".join(["-cp", ZK_CLASSPATH, *java_flags])
+        super().__init__([script, "-server", address], {"CLIENT_JVMFLAGS": flags})
