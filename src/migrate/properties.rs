@@ -1,6 +1,7 @@
 //! A Java properties file, whose keys are taken one by one.
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
@@ -36,14 +37,20 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     const LARGEST: u64 = 1 << 20;
     let mut bytes = Vec::new();
     (std::fs::File::open(path))
-        .and_then(|file| {
-            std::io::Read::read_to_end(&mut std::io::Read::take(file, LARGEST + 1), &mut bytes)
-        })
+        .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
         .map_err(|error| unreadable(path, error))?;
     if bytes.len() as u64 > LARGEST {
         return Err(unreadable(path, "it is larger than 1 MiB"));
     }
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
+}
+
+fn truth(value: &str) -> Option<bool> {
+    match &*value.to_lowercase() {
+        "true" | "yes" => Some(true),
+        "false" | "no" => Some(false),
+        _ => None,
+    }
 }
 
 pub(super) struct Properties {
@@ -58,8 +65,8 @@ impl Properties {
         let (text, mut values) = (read_text(path)?, BTreeMap::new());
         PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
             .read_into(|key, value| {
-                // JVM flags are spelled with this prefix, and people copy them as they are.
-                let key = key.trim();
+                // JVM flags are spelled with these prefixes, and people copy them as they are.
+                let key = key.trim().trim_start_matches("-D");
                 values.insert(
                     key.strip_prefix("zookeeper.").unwrap_or(key).into(),
                     value.trim().into(),
@@ -111,11 +118,17 @@ impl Properties {
     }
 
     pub(super) fn flag(&mut self, key: &str) -> Result<Option<bool>> {
-        self.value(key, "true or false", |value| match &*value.to_lowercase() {
-            "true" | "yes" => Some(true),
-            "false" | "no" => Some(false),
-            _ => None,
-        })
+        self.value(key, "true or false", truth)
+    }
+
+    /// Whether `key` is `word`, which gives up a safeguard. ZooKeeper takes any other text to keep
+    /// it, so text that seems to mean the same is refused rather than guessed at.
+    pub(super) fn waiver(&mut self, key: &str, word: &str) -> Result<bool> {
+        let convert = |value: &str| match truth(value)? {
+            _ if value == word => Some(true),
+            meaning => (Some(meaning) != truth(word)).then_some(false),
+        };
+        Ok(self.value(key, "yes or no, in lower case", convert)? == Some(true))
     }
 
     /// `#` starts a comment only at the start of a line, so one after a path would become part of it.

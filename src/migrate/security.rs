@@ -13,7 +13,7 @@ pub(super) fn security(file: &mut Properties, builder: ServerBuilder) -> Result<
     file.refuse("ensembleAuthName", "the `ensemble` scheme")?;
     file.ignore(["jaasLoginRenew", "kerberos.removeHostFromPrincipal"]);
     file.ignore(["kerberos.removeRealmFromPrincipal", "fips-mode"]);
-    let checks_acls = file.flag("skipACL")? != Some(true);
+    let checks_acls = !file.waiver("skipACL", "yes")?;
     let builder = digest(file, builder.check_acls(checks_acls))?;
     let (builder, requires_sasl) = required_schemes(file, builder)?;
     let needs_users = names_sasl_provider(file)? | requires_sasl;

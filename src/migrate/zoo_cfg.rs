@@ -31,7 +31,7 @@ fn storage(file: &mut Properties, mut builder: ServerBuilder) -> Result<ServerBu
         .ok_or_else(|| file.missing("dataDir", "it says where the data is kept"))?;
     let dir = file.file("dataLogDir")?.into_iter().fold(DataDir::new(dir), DataDir::with_log_dir);
     let options = &mut builder.storage_options;
-    options.fsync = file.flag("forceSync")?.unwrap_or(options.fsync);
+    options.fsync = !file.waiver("forceSync", "no")?;
     options.snapshot_transactions = file.number("snapCount", 1..=LARGEST_INT)?;
     let kib = file.number("preAllocSize", 1..=LARGEST_INT)?;
     options.segment_bytes = kib.map_or(options.segment_bytes, |kib| kib << 10);

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use zoolet::migrate::{ConfigError, read_config};
-use zoolet::{AuthId, ServerBuilder};
+use zoolet::{Acls, AuthId, CreateMode, ServerBuilder};
 
 use crate::support::process::{Product, ServerProcess};
 use crate::{TestResult, ask, assert_says};
@@ -42,6 +42,7 @@ fn the_way_a_file_was_typed_makes_no_difference() -> TestResult {
         clean.replace('=', ": ").into(),
         clean.replace('=', " ").replace(',', ",\\\n   ").trim_end().into(),
         clean.replace("4lw", "zookeeper.4lw").into(),
+        clean.replace("4lw", "-Dzookeeper.4lw").into(),
         format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
     ];
     for form in forms {
@@ -61,7 +62,7 @@ fn a_bad_value_is_named_with_what_is_expected() -> TestResult {
         ("tickTime=2s", ["`tickTime`", "\"2s\"", "whole number"]),
         ("clientPort=2181 # usual", ["`clientPort`", "2181 # usual", "65535"]),
         ("minSessionTimeout=99999", ["`minSessionTimeout`", "99999", "at most"]),
-        ("forceSync=maybe", ["`forceSync`", "maybe", "true or false"]),
+        ("enforceQuota=maybe", ["`enforceQuota`", "maybe", "true or false"]),
         ("jute.maxbuffer=4M", ["`jute.maxbuffer`", "4M", "bytes"]),
         ("ssl.clientAuth=yes", ["`ssl.clientAuth`", "yes", "none, want or need"]),
         ("secureClientPort=0", ["`ssl.keyStore.location`", "missing", "secureClientPort"]),
@@ -70,6 +71,26 @@ fn a_bad_value_is_named_with_what_is_expected() -> TestResult {
         assert_says(read(home.path(), line).unwrap_err(), &parts);
     }
     assert_says(format!("{:?}", read(home.path(), "jute.maxbuffer=0xfff")?), &["bytes: 4095"]);
+    Ok(())
+}
+
+#[test]
+fn a_safeguard_is_given_up_only_by_the_word_that_zookeeper_obeys() -> TestResult {
+    let home = tempfile::tempdir()?;
+    for line in ["forceSync=false", "forceSync=NO", "skipACL=true", "skipACL=Yes"] {
+        assert_says(read(home.path(), line).unwrap_err(), &["yes or no"]);
+    }
+    for (lines, is_safe) in
+        [("", true), ("forceSync=true\nskipACL=false", true), ("forceSync=no\nskipACL=yes", false)]
+    {
+        let home = tempfile::tempdir()?;
+        let builder = read(home.path(), lines)?;
+        assert_says(format!("{builder:?}"), &[&format!("fsync: {is_safe}")]);
+        let server = builder.start()?;
+        let zk = server.connect()?;
+        zk.create("/a", "", CreateMode::Persistent.with_acls(Acls::anyone_read()))?;
+        assert_eq!(zk.set_data("/a", "", None).is_err(), is_safe);
+    }
     Ok(())
 }
 
