@@ -111,10 +111,26 @@ impl DataDir {
         };
         for folder in directory.folders() {
             if directory.entries(folder)?.iter().any(is_theirs) && directory.names()?.is_empty() {
-                return Err(StorageError::ZooKeeperFiles { path: folder.clone() });
+                let command = self.import_command(*folder == self.data);
+                return Err(StorageError::ZooKeeperFiles { path: folder.clone(), command });
             }
         }
         Ok(())
+    }
+
+    /// `is_in_place` says that ZooKeeper's snapshots are where ours should be.
+    fn import_command(&self, is_in_place: bool) -> String {
+        let (data, logs) = (&self.data, self.log_path());
+        if !is_in_place {
+            return format!("zoolet import --from ZK_DATA_DIR --from-logs {logs:?} --to {data:?}");
+        }
+        let old = data.with_added_extension("zookeeper");
+        let from_logs = match logs.strip_prefix(data) {
+            _ if logs == data => String::new(),
+            Ok(inner) => format!(" --from-logs {:?}", old.join(inner)),
+            Err(_) => format!(" --from-logs {logs:?}"),
+        };
+        format!("mv {data:?} {old:?} && zoolet import --from {old:?}{from_logs} --to {data:?}")
     }
 
     pub(super) fn lock_existing(&self) -> Result<Locks> {

@@ -31,11 +31,8 @@ pub enum StorageError {
     )]
     UnknownVersion { path: PathBuf, version: u32 },
     /// The directory was written by Apache ZooKeeper.
-    #[error(
-        "{path:?} holds ZooKeeper's files. Move it aside and convert it: \
-        `mv {path:?} OLD && zoolet import --from OLD --to {path:?}`"
-    )]
-    ZooKeeperFiles { path: PathBuf },
+    #[error("{path:?} holds ZooKeeper's files. With ZooKeeper stopped, convert them: `{command}`")]
+    ZooKeeperFiles { path: PathBuf, command: String },
     /// There is no zoolet data here.
     #[error("{path:?} is not a zoolet data directory")]
     NoData { path: PathBuf },

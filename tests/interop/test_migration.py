@@ -53,8 +53,8 @@ def read_tree(address: str) -> Tree:
     return tree
 
 
-def read_files(folder: Path) -> dict[Path, bytes]:
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+def read_files(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def any_write(rng: random.Random) -> Request:
@@ -145,6 +145,15 @@ def resident(server: Server) -> Iterator[KazooClient]:
         yield client
 
 
+def import_as_told(server: Server) -> str:
+    """Runs the command that `serve` prints when it finds ZooKeeper's files."""
+    with pytest.raises(RuntimeError, match="holds ZooKeeper's files") as refusal:
+        server.start()
+    [command] = re.findall(r"`(mv .*)`", str(refusal.value))
+    script = f'zoolet() {{ "$ZOOLET_BIN" "$@"; }}; {command}'
+    return subprocess.check_output(["sh", "-c", script], text=True)
+
+
 def check_resumed(client: KazooClient) -> None:
     wait_until(lambda: client.connected, "the client is back")
     assert client.retry(client.exists, "/alive").ephemeralOwner == client.client_id[0]
@@ -153,16 +162,15 @@ def check_resumed(client: KazooClient) -> None:
 
 
 @pytest.mark.parametrize(
-    ("compression", "has_log_dir"), [("", False), ("gz", True), ("snappy", False)]
+    ("compression", "log_dir"), [("", "1/data"), ("gz", "logs"), ("snappy", "1/data/logs")]
 )
-def test_in_and_out_after_a_kill_under_load(
-    compression: str, has_log_dir: bool, tmp_path: Path
-) -> None:
-    old, ours = tmp_path / "old", tmp_path / "ours"
-    logs = tmp_path / "logs" if has_log_dir else old
-    settings = {**BUSY, "snapshot.compression.method": compression}
-    settings |= {"dataLogDir": logs} if has_log_dir else {}
-    from_logs = ("--from-logs", logs) if has_log_dir else ()
+def test_in_and_out_after_a_kill_under_load(compression: str, log_dir: str, tmp_path: Path) -> None:
+    logs, ours = tmp_path / log_dir, tmp_path / "ours"
+    settings = {**BUSY, "snapshot.compression.method": compression, "dataLogDir": logs}
+
+    def logs_once_moved(data: Path) -> Path:
+        return tmp_path / log_dir.replace("1/data", str(data))
+
     with (
         launch(Product.ZOOKEEPER, tmp_path, settings=settings) as [server],
         resident(server) as client,
@@ -170,16 +178,13 @@ def test_in_and_out_after_a_kill_under_load(
         calm = snapshots(server.data)
         acknowledged = kill_under_load([server])
         assert sum(name.endswith(compression) for name in snapshots(server.data) - calm) > 1
-        server.product = Product.ZOOLET
-        with pytest.raises(RuntimeError, match="zoolet import --from"):
-            server.start()
-
-        server.data.rename(old)
-        source = read_files(old) | read_files(logs)
-        expected = recovered_by_zookeeper(old, calm, logs, tmp_path / "copy")
+        expected = recovered_by_zookeeper(server.data, calm, logs, tmp_path / "copy")
         assert acknowledged <= expected.keys()
-        assert "digest matches" in zoolet("import", "--from", old, *from_logs, "--to", server.data)
-        assert read_files(old) | read_files(logs) == source
+
+        source, old = read_files(server.data) | read_files(logs), tmp_path / "1/data.zookeeper"
+        server.product = Product.ZOOLET
+        assert "digest matches" in import_as_told(server)
+        assert read_files(old) | read_files(logs_once_moved(old)) == source
         server.start()
         assert read_tree(server.address) == expected
         check_resumed(client)
@@ -190,14 +195,15 @@ def test_in_and_out_after_a_kill_under_load(
         assert acknowledged <= expected.keys()
         server.stop()
         server.data.rename(ours)
-        assert "TTL nodes" in zoolet("export", "--from", ours, *from_logs, "--to", server.data)
+        folders = ("--from", ours, "--from-logs", logs_once_moved(ours), "--to", server.data)
+        assert "TTL nodes" in zoolet("export", *folders)
         server.product = Product.ZOOKEEPER
         server.start()
         assert read_tree(server.address) == expected
         check_resumed(client)
 
     # ZooKeeper has logged its own digest of the exported tree since.
-    again = zoolet("import", "--from", server.data, *from_logs, "--to", tmp_path / "again")
+    again = zoolet("import", "--from", server.data, "--from-logs", logs, "--to", tmp_path / "again")
     assert "digest matches" in again
 
 
