@@ -2,7 +2,7 @@
 
 use zoolet::migrate::fuzz;
 
-use crate::zookeeper_files::{OPEN, SESSION, history, log, snapshot};
+use crate::zookeeper_files::{JAAS, history, log, unsealed_snapshot};
 
 /// The target panics on finding a fault.
 fn mutate(target: fn(&[u8]) -> bool, sample: &[u8]) {
@@ -25,9 +25,7 @@ fn mutate(target: fn(&[u8]) -> bool, sample: &[u8]) {
 
 #[test]
 fn snapshots() {
-    let nodes = [("", 0, 2, OPEN, 0), ("/a", 1, 1, OPEN, i64::MIN), ("/a/e", 2, 0, OPEN, SESSION)];
-    let sealed = snapshot(&nodes).0;
-    mutate(fuzz::zookeeper_snapshot, &sealed[..sealed.len() - 13]);
+    mutate(fuzz::zookeeper_snapshot, &unsealed_snapshot());
 }
 
 #[test]
@@ -37,5 +35,5 @@ fn logs() {
 
 #[test]
 fn jaas_files() {
-    mutate(fuzz::jaas, r#"/* é */ Server { a.B required user_a="x\"y" b=c; }; // end"#.as_bytes());
+    mutate(fuzz::jaas, JAAS.as_bytes());
 }

@@ -1,8 +1,9 @@
-//! Writes ZooKeeper's snapshots and logs by hand.
+//! Writes ZooKeeper's snapshots and logs by hand. The fuzz targets start from them too.
 
 pub(crate) const SESSION: i64 = 0x0100_0000_7685_0002;
 pub(crate) const PERSISTENT: i64 = 0;
 pub(crate) const OPEN: i64 = -1;
+pub(crate) const JAAS: &str = r#"/* é */ Server { a.B required user_a="x\"y" b=c; }; // end"#;
 
 #[derive(Clone, Default)]
 pub(crate) struct Jute(pub(crate) Vec<u8>);
@@ -46,6 +47,13 @@ pub(crate) fn snapshot(nodes: &[Node]) -> Jute {
         out.int(0).int(created).int(0).long(owner).long(zxid)
     };
     nodes.iter().fold(start.int(0), add).buffer("/").seal()
+}
+
+/// A small tree, without the checksum that its fuzz target adds.
+pub(crate) fn unsealed_snapshot() -> Vec<u8> {
+    let (root, container) = (("", 0, 2, OPEN, PERSISTENT), ("/a", 1, 1, OPEN, i64::MIN));
+    let sealed = snapshot(&[root, container, ("/a/e", 2, 0, OPEN, SESSION)]).0;
+    sealed[..sealed.len() - 13].into()
 }
 
 /// A transaction's type and body.
