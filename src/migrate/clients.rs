@@ -22,7 +22,11 @@ pub(super) fn clients(
     if let Some(backlog @ 1..) = file.number("clientPortListenBacklog", -1..=i32::MAX)? {
         builder = builder.listen_backlog(backlog.try_into().unwrap_or(u16::MAX));
     }
-    builder = builder.four_letter_words(file.list("4lw.commands.whitelist")?.unwrap_or_default());
+    let words = file.list("4lw.commands.whitelist")?.unwrap_or_default();
+    for item in words.iter().filter(|word| word.len() != 4 && *word != "*") {
+        tracing::warn!(?item, "`4lw.commands.whitelist` takes words between commas, or `*`");
+    }
+    builder = builder.four_letter_words(words);
     file.refuse_flag("client.portUnification", "TLS and plain clients on one port")?;
 
     let (plain, secure) =

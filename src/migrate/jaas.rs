@@ -52,18 +52,20 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn error(&self, expected: &'static str) -> SyntaxError {
         let read = &self.text[..self.text.len() - self.rest.len()];
+        let expected =
+            if self.rest.starts_with('#') { "`//` to start a comment" } else { expected };
         SyntaxError { line: read.matches('\n').count() + 1, expected }
     }
 
     fn skip_blanks(&mut self) -> &'a str {
         loop {
             self.rest = self.rest.trim_start();
-            let (comment, end) = match self.rest.split_at_checked(2) {
-                Some(("//", comment)) => (comment, "\n"),
-                Some(("/*", comment)) => (comment, "*/"),
+            let parts = match self.rest.split_at_checked(2) {
+                Some(("//", comment)) => comment.split_once(['\n', '\r']),
+                Some(("/*", comment)) => comment.split_once("*/"),
                 _ => return self.rest,
             };
-            self.rest = comment.split_once(end).map_or("", |(_, rest)| rest);
+            self.rest = parts.map_or("", |(_, rest)| rest);
         }
     }
 

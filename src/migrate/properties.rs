@@ -82,6 +82,8 @@ impl Properties {
     }
 
     pub(super) fn missing(&self, key: &str, reason: &'static str) -> ConfigError {
+        let is_miscased = self.values.keys().any(|other| other.eq_ignore_ascii_case(key));
+        let reason = if is_miscased { "the file has it in another letter case" } else { reason };
         ConfigError::Missing { path: self.path.clone(), key: key.into(), reason }
     }
 

@@ -66,11 +66,24 @@ fn a_bad_value_is_named_with_what_is_expected() -> TestResult {
         ("jute.maxbuffer=4M", ["`jute.maxbuffer`", "4M", "bytes"]),
         ("ssl.clientAuth=yes", ["`ssl.clientAuth`", "yes", "none, want or need"]),
         ("secureClientPort=0", ["`ssl.keyStore.location`", "missing", "secureClientPort"]),
+        (
+            "secureClientPortAddress=127.0.0.1\nsecureclientport=0",
+            ["`secureClientPort`", "missing", "letter case"],
+        ),
         ("secureClientPortAddress=127.0.0.1", ["`secureClientPort`", "missing", "address"]),
     ] {
         assert_says(read(home.path(), line).unwrap_err(), &parts);
     }
     assert_says(format!("{:?}", read(home.path(), "jute.maxbuffer=0xfff")?), &["bytes: 4095"]);
+    Ok(())
+}
+
+#[test]
+fn comments_in_a_jaas_file_are_javas() -> TestResult {
+    let home = tempfile::tempdir()?;
+    let read = |text| read(home.path(), &jaas(home.path(), text));
+    read("// users\rServer { M required user_ann=a; };").map(drop)?;
+    assert_says(read("\n# users\nServer {};").unwrap_err(), &["line 2", "`//`"]);
     Ok(())
 }
 
@@ -124,7 +137,9 @@ fn security_that_is_lacking_stops_the_start() -> TestResult {
 #[test]
 fn an_unknown_key_is_logged_with_the_nearest_and_an_inert_one_is_not() -> TestResult {
     let lines = [("tickTme", "1"), ("serverCnxnFactory", "netty"), ("electionAlg", "3")];
+    let lines = [&lines[..], &[("4lw.commands.whitelist", "ruok mntr")]].concat();
     let output = ServerProcess::standalone(Product::Zoolet, &lines)?.output()?;
+    assert_says(&output, &["item=\"ruok mntr\""]);
     assert_says(&output, &["key=\"tickTme\" nearest=\"tickTime\""]);
     assert_eq!(output.matches("unknown key").count(), 1, "{output}");
     Ok(())
