@@ -10,7 +10,7 @@ use crate::report::{medians, print_cost, print_cost_header};
 use crate::support::process::{Product, ServerProcess};
 use crate::workload::{DEFAULT_VALUE_BYTES, Keys};
 
-const DEFAULT_KEYS: usize = 1_000_000;
+pub(crate) const DEFAULT_KEYS: usize = 1_000_000;
 
 struct Footprint {
     start: Duration,

@@ -4,6 +4,7 @@
 
 mod failover;
 mod footprint;
+mod import;
 mod load;
 mod report;
 #[path = "../../tests/support/mod.rs"]
@@ -30,6 +31,8 @@ enum Mode {
     Footprint,
     /// The longest pause in writes when the leader of three voters is lost.
     Failover,
+    /// An import of ZooKeeper's files, beside its own restart on them.
+    Import,
 }
 
 /// Measures zoolet beside Apache ZooKeeper and prints a Markdown table of medians.
@@ -40,7 +43,7 @@ struct Options {
     /// Rows of `standalone` or `ensemble` to run [default: all]
     #[arg(value_name = "ROW", value_parser = PossibleValuesParser::new(throughput::row_names()))]
     rows: Vec<String>,
-    /// Nodes in the tree [default: 1000, or 1000000 for `footprint`]
+    /// Nodes in the tree [default: 1000, or 1000000 for `footprint` and `import`]
     #[arg(long)]
     keys: Option<NonZeroUsize>,
     /// Bytes in each node [default: 100, or what the row's name says]
@@ -93,5 +96,6 @@ fn main() -> Result<()> {
         Mode::Ensemble => throughput::compare(&options, 3),
         Mode::Footprint => footprint::compare(&options),
         Mode::Failover => failover::compare(&options),
+        Mode::Import => import::compare(&options),
     }
 }

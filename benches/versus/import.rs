@@ -1,0 +1,44 @@
+//! What moving to zoolet costs, beside a restart of ZooKeeper on the same files.
+
+use std::num::NonZeroUsize;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use tempfile::TempDir;
+use zoolet::migrate::Import;
+
+use crate::Options;
+use crate::footprint::DEFAULT_KEYS;
+use crate::report::{medians, print_cost, print_cost_header};
+use crate::support::process::{Product, ServerProcess};
+use crate::workload::{DEFAULT_VALUE_BYTES, Keys};
+
+/// The milliseconds of ZooKeeper's restart, and those of the import.
+fn measure(keys: &Keys) -> Result<[f64; 2]> {
+    let mut server = ServerProcess::standalone(Product::ZooKeeper, &[])?;
+    keys.create_on(&[server.address()])?;
+    server.kill()?;
+
+    // The import goes first, since a restart writes a new snapshot.
+    let (target, started) = (TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?, Instant::now());
+    let imported = Import::new(server.data_dir()).run(target.path())?;
+    let (import, started) = (started.elapsed(), Instant::now());
+    server.restart()?;
+    let restart = started.elapsed();
+    // ZooKeeper counts the root twice.
+    let is_whole = server.node_count() == Some(imported.nodes + 1);
+    ensure!(is_whole && imported.is_digest_verified, "the import differs: {imported:?}");
+    Ok([restart, import].map(|time| time.as_secs_f64() * 1e3))
+}
+
+pub(crate) fn compare(options: &Options) -> Result<()> {
+    let count = options.keys.map_or(DEFAULT_KEYS, NonZeroUsize::get);
+    let value_bytes = options.value_bytes.unwrap_or(DEFAULT_VALUE_BYTES);
+    let keys = Keys::new(count, value_bytes);
+    let rounds = (0..options.rounds.get()).map(|_| measure(&keys)).collect::<Result<Vec<_>>>()?;
+    let sides = [0, 1].map(|side| Vec::from_iter(rounds.iter().map(|round| round[side])));
+    let title = format!("{count} nodes of {value_bytes} bytes");
+    print_cost_header(&title, [Product::ZooKeeper, Product::Zoolet]);
+    print_cost("restart, or import (ms)", medians(&sides, |&millis| millis));
+    Ok(())
+}
