@@ -11,8 +11,6 @@ pub(super) fn security(file: &mut Properties, builder: ServerBuilder) -> Result<
     file.refuse_flag("allowSaslFailedClients", "sessions for clients whose SASL login fails")?;
     file.refuse_flag("audit.enable", "an audit log")?;
     file.refuse("ensembleAuthName", "the `ensemble` scheme")?;
-    file.ignore(["jaasLoginRenew", "kerberos.removeHostFromPrincipal"]);
-    file.ignore(["kerberos.removeRealmFromPrincipal", "fips-mode"]);
     let checks_acls = !file.waiver("skipACL", "yes")?;
     let builder = digest(file, builder.check_acls(checks_acls))?;
     let (builder, requires_sasl) = required_schemes(file, builder)?;
