@@ -16,12 +16,23 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! [`ServerBuilder`] has the settings, [`Client`] the calls, and [`processor`] the chain that every
-//! request passes through.
+//! | To | Start at |
+//! |---|---|
+//! | Keep data on disk, or serve network clients | [`ServerBuilder`] |
+//! | Read, write and watch | [`Client`] |
+//! | Lock, elect, queue or cache | [`recipes`] |
+//! | Check, refuse or follow requests with code of your own | [`processor`], which teaches the chain |
+//! | Audit writes, or limit a session's rate | [`hooks`] |
+//! | Monitor, back up or repair | [`Server::status`], [`Server::backup`], [`DataDir`] |
+//!
+//! The default build opens no socket. Items that need a feature are labelled with it.
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
 
+#[cfg(feature = "admin")]
+mod admin;
 mod client;
+pub mod hooks;
 pub mod host;
 #[cfg(feature = "migrate")]
 pub mod migrate;
@@ -51,7 +62,9 @@ pub use model::{
 #[cfg(feature = "tls")]
 pub use net::tls::{ClientAuth, Tls, TlsError, TlsStore};
 pub use server::{Health, Server, ServerBuilder, StartError, Status, ZOOKEEPER_VERSION};
-pub use storage::{DataDir, Salvage, StorageError, StorageOptions, Verification};
+pub use storage::{
+    Backup, Contents, DataDir, Salvage, StorageError, StorageOptions, StoredNode, Verification,
+};
 
 /// Runs the code in the manual as doctests.
 #[cfg(all(doctest, feature = "net", feature = "testing"))]
@@ -64,6 +77,9 @@ mod manual {
     struct Durability;
     #[doc = include_str!("../docs/limits.md")]
     struct Limits;
+    #[cfg(feature = "admin")]
+    #[doc = include_str!("../docs/operating.md")]
+    struct Operating;
     #[doc = include_str!("../docs/recipes.md")]
     struct Recipes;
     #[doc = include_str!("../docs/testing.md")]

@@ -46,16 +46,20 @@ fn bytes(value: &str) -> Option<usize> {
     number.ok().filter(|number| (64..=256 << 20).contains(number))
 }
 
+/// A host as it is written, and its address.
+pub(super) fn host(file: &mut Properties, key: &str) -> Result<Option<(String, SocketAddr)>> {
+    file.value(key, "an IP address, or a host name that resolves", |host| {
+        let address = resolve((host.trim_start_matches('[').trim_end_matches(']'), 0)).ok()?;
+        Some((host.into(), address))
+    })
+}
+
 fn address(
     file: &mut Properties,
     port_key: &str,
     fallback: Option<SocketAddr>,
 ) -> Result<Option<SocketAddr>> {
-    let host_key = format!("{port_key}Address");
-    let expected = "an IP address, or a host name that resolves";
-    let host = file.value(&host_key, expected, |host| {
-        resolve((host.trim_start_matches('[').trim_end_matches(']'), 0)).ok()
-    })?;
+    let host = host(file, &format!("{port_key}Address"))?.map(|(_, address)| address);
     let port = file.number(port_key, 0..=u16::MAX)?;
     match (host.or(fallback), port.or(fallback.map(|it| it.port()))) {
         (Some(host), Some(port)) => Ok(Some(SocketAddr::new(host.ip(), port))),

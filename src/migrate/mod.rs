@@ -1,5 +1,6 @@
 //! Coming from Apache ZooKeeper, and going back: its configuration and its data files.
 
+mod admin;
 mod clients;
 mod data;
 mod inert;

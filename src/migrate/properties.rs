@@ -188,7 +188,12 @@ impl Properties {
                 strsim::damerau_levenshtein(&key.to_lowercase(), &known.to_lowercase())
             };
             let nearest = self.known.iter().min_by_key(distance);
-            tracing::warn!(path = ?self.path, ?key, nearest, "ignoring an unknown key");
+            tracing::warn!(
+                path = &*self.path.to_string_lossy(),
+                key,
+                nearest,
+                "ignoring an unknown key"
+            );
         }
     }
 }

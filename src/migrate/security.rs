@@ -2,14 +2,19 @@
 
 use super::jaas::Jaas;
 use super::properties::{Properties, Result, read_text, unreadable};
+use crate::hooks::AuditLog;
 use crate::model::AuthId;
+use crate::processor::Stage;
 use crate::server::ServerBuilder;
 
 const JAAS_KEY: &str = "java.security.auth.login.config";
 
 pub(super) fn security(file: &mut Properties, builder: ServerBuilder) -> Result<ServerBuilder> {
     file.refuse_flag("allowSaslFailedClients", "sessions for clients whose SASL login fails")?;
-    file.refuse_flag("audit.enable", "an audit log")?;
+    let builder = match file.flag("audit.enable")? {
+        Some(true) => builder.commit_hook(Stage::threaded(AuditLog::traced())),
+        _ => builder,
+    };
     file.refuse("ensembleAuthName", "the `ensemble` scheme")?;
     let checks_acls = !file.waiver("skipACL", "yes")?;
     let builder = digest(file, builder.check_acls(checks_acls))?;

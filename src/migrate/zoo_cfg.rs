@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
+use super::admin::admin;
 use super::clients::clients;
 use super::inert;
 use super::properties::{Properties, Result};
@@ -16,7 +17,7 @@ const LARGEST_INT: u64 = i32::MAX as u64;
 pub fn read_config(path: impl AsRef<Path>) -> Result<ServerBuilder> {
     let mut file = Properties::read(path.as_ref())?;
     let mut builder = ServerBuilder::default();
-    for section in [storage, sessions, security] {
+    for section in [storage, sessions, security, admin] {
         builder = section(&mut file, builder)?;
     }
     let builder = clients(&mut file, builder, None)?;

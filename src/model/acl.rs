@@ -96,6 +96,18 @@ impl Acl {
     }
 }
 
+/// As zkCli.sh takes it: `world:anyone:cdrwa`. A digest id is shown with its hash.
+impl fmt::Display for Acl {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Permission as May;
+        write!(formatter, "{}:{}:", self.auth_id.scheme, self.auth_id.id)?;
+        ([May::CREATE, May::DELETE, May::READ, May::WRITE, May::ADMIN].into_iter())
+            .zip("cdrwa".chars())
+            .filter(|(permission, _)| self.permission.contains(*permission))
+            .try_for_each(|(_, letter)| letter.fmt(formatter))
+    }
+}
+
 static OPEN: [Acl; 1] = [Acl::new(Permission::ALL, AuthId::anyone())];
 
 /// A node's access control list. It dereferences to `[Acl]`, and is open to all by default.

@@ -41,3 +41,22 @@ pub struct Stat {
     /// How many children it has.
     pub num_children: i32,
 }
+
+impl Stat {
+    /// Each field's name and value, for a report.
+    pub fn fields(&self) -> [(&'static str, i64); 11] {
+        [
+            ("czxid", self.czxid),
+            ("mzxid", self.mzxid),
+            ("pzxid", self.pzxid),
+            ("ctime", self.ctime),
+            ("mtime", self.mtime),
+            ("version", self.version.into()),
+            ("cversion", self.cversion.into()),
+            ("aversion", self.aversion.into()),
+            ("ephemeral_owner", self.ephemeral_owner),
+            ("data_length", self.data_length.into()),
+            ("num_children", self.num_children.into()),
+        ]
+    }
+}

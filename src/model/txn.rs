@@ -53,6 +53,32 @@ impl Change {
             single => std::slice::from_ref(single),
         }
     }
+
+    /// The node that it changes, if it names just one.
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Create { path, .. }
+            | Self::Delete { path }
+            | Self::SetData { path, .. }
+            | Self::SetAcl { path, .. } => Some(path),
+            _ => None,
+        }
+    }
+
+    /// Its name in ZooKeeper's spelling, such as `setData`.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Nothing => "nothing",
+            Self::Create { .. } => "create",
+            Self::Delete { .. } => "delete",
+            Self::SetData { .. } => "setData",
+            Self::SetAcl { .. } => "setACL",
+            Self::Multi(_) => "multi",
+            Self::AttachSession(_) => "attachSession",
+            Self::CloseSession { expired: false } => "closeSession",
+            Self::CloseSession { expired: true } => "expireSession",
+        }
+    }
 }
 
 /// What ends a node's life, other than a delete.
@@ -66,6 +92,17 @@ pub enum Lifetime {
     Container,
     /// This many milliseconds without a change to its data, once it has no children.
     Ttl(i64),
+}
+
+impl fmt::Display for Lifetime {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Persistent => formatter.write_str("persistent"),
+            Self::Ephemeral(owner) => write!(formatter, "ephemeral of {owner}"),
+            Self::Container => formatter.write_str("container"),
+            Self::Ttl(millis) => write!(formatter, "ttl of {millis} ms"),
+        }
+    }
 }
 
 /// What a session was granted when it last attached.

@@ -287,7 +287,7 @@ impl Chain {
                 Ok(())
             });
             stopped
-                .unwrap_or_else(|fault| tracing::error!(%fault, "a processor failed to shut down"));
+                .unwrap_or_else(|error| tracing::error!(%error, "a processor failed to shut down"));
         }
     }
 

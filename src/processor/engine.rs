@@ -256,7 +256,7 @@ impl Engine {
     /// Takes no more writes. Reads go on until [`end_attachments`](Self::end_attachments).
     pub(crate) fn fail(&self, fault: Fault) {
         if self.fault.set(fault.clone()).is_ok() {
-            tracing::error!(%fault, "the server has failed and takes no more writes");
+            tracing::error!(error = %fault, "the server has failed and takes no more writes");
             let mut wakeups = Wakeups::default();
             self.is_leading.store(false, Ordering::Release);
             self.watches.lock().close(&Error::ServerFailed(fault), &mut wakeups);

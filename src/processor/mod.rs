@@ -1,10 +1,111 @@
 //! The chain of processors that every request passes through.
 //!
 //! ```text
-//! front hooks -> Prep -> Sync -> Final -> commit hooks
+//!              ┌─────────────┐   ┌────────┐   ┌─────────┐   ┌─────────┐   ┌──────────────┐
+//!  request ──▶ │ front hooks │─▶ │  Prep  │─▶ │  Sync   │─▶ │  Final  │─▶ │ commit hooks │
+//!              │   (yours)   │   │ decide │   │ persist │   │  apply  │   │   (yours)    │
+//!              └──────┬──────┘   └────────┘   └─────────┘   └────┬────┘   └──────────────┘
+//!                     │ a read, if its session                   │
+//!                     ▼ has nothing in flight                    ▼
+//!                   reply                              reply and watch events
 //! ```
 //!
-//! Start at [`RequestProcessor`].
+//! Every box is a [`RequestProcessor`]: it is handed a batch of [`Request`]s, and what it leaves in
+//! the batch goes on. In-process and network clients share all of it.
+//!
+//! - [Prep](PrepProcessor) checks a write's [`Operation`] and turns it into a [`Txn`], which needs no
+//!   further decision.
+//! - [Sync](SyncProcessor) logs a whole batch with one fsync. A server in memory has none, and in a
+//!   cluster replication takes its place.
+//! - [Final](FinalProcessor) applies the transaction, fires watches and replies. Only now can anyone
+//!   see the write.
+//!
+//! # A processor from nothing
+//!
+//! Say that nodes below `/ports` must hold numbers, and that the program wants to hear of each one
+//! that is set.
+//!
+//! **1. Refuse what is bad.** A front hook sees each request before it has any effect. To refuse
+//! one, answer it and leave it in the batch, so that the answer goes out in its turn. Look at
+//! [`parts`](Operation::parts), or a multi would slip past.
+//!
+//! ```
+//! use zoolet::processor::{Operation, Request, RequestProcessor};
+//! use zoolet::{CreateMode, Error, Fault, Server};
+//!
+//! struct PortsAreNumbers;
+//!
+//! fn bad_port(operation: &Operation) -> Option<Error> {
+//!     let (Operation::Create { path, data, .. } | Operation::SetData { path, data, .. }) = operation
+//!     else {
+//!         return None;
+//!     };
+//!     let is_port = str::from_utf8(data).is_ok_and(|text| text.parse::<u16>().is_ok());
+//!     (path.starts_with("/ports/") && !is_port)
+//!         .then(|| Error::BadArguments { path: path.to_string(), reason: "not a port".into() })
+//! }
+//!
+//! impl RequestProcessor for PortsAreNumbers {
+//!     fn process(&mut self, batch: &mut Vec<Request>) -> Result<(), Fault> {
+//!         for request in batch {
+//!             if let Some(error) = request.operation().parts().iter().find_map(bad_port) {
+//!                 request.answer(Err(error));
+//!             }
+//!         }
+//!         Ok(()) // an `Err` here would fail the whole server
+//!     }
+//! }
+//!
+//! let server = Server::builder().in_memory().front_hook(PortsAreNumbers).start()?;
+//! let zk = server.connect()?;
+//! zk.mkdir("/ports", CreateMode::Persistent)?;
+//! zk.create("/ports/web", "8080", CreateMode::Persistent)?;
+//! assert!(matches!(zk.set_data("/ports/web", "eighty", None), Err(Error::BadArguments { .. })));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! **2. Follow what happened.** A request that passes the front can still fail, on a version or an
+//! ACL. A commit hook reads the transaction instead, which is what did happen: a sequential node's
+//! path is final there, and a refused write is [`Change::Nothing`].
+//!
+//! **3. Choose its thread.** A bare hook runs on the thread that brings the batch, and holds up
+//! the requests behind it. One that can block, as this one does on a full channel, goes in
+//! [`Stage::threaded`]. Its code stays the same.
+//!
+//! ```
+//! use std::sync::mpsc::{SyncSender, sync_channel};
+//! use zoolet::processor::{Change, Request, RequestProcessor, Stage};
+//! use zoolet::{CreateMode, Fault, Server};
+//!
+//! struct AnnouncePorts(SyncSender<String>);
+//!
+//! impl RequestProcessor for AnnouncePorts {
+//!     fn process(&mut self, batch: &mut Vec<Request>) -> Result<(), Fault> {
+//!         for change in batch.iter().filter_map(Request::txn).flat_map(|txn| txn.change.parts()) {
+//!             if let Change::Create { path, .. } | Change::SetData { path, .. } = change
+//!                 && path.starts_with("/ports/")
+//!             {
+//!                 self.0.send(path.to_string()).map_err(Fault::new)?;
+//!             }
+//!         }
+//!         Ok(())
+//!     }
+//! }
+//!
+//! let (sender, announced) = sync_channel(100);
+//! let hook = Stage::threaded(AnnouncePorts(sender));
+//! let server = Server::builder().in_memory().commit_hook(hook).start()?;
+//! let zk = server.connect()?;
+//! zk.mkdir("/ports", CreateMode::Persistent)?;
+//! zk.create("/ports/web-", "8080", CreateMode::PersistentSequential)?;
+//! assert_eq!(announced.recv()?, "/ports/web-0000000000");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Each hook now shows in [`Server::status`](crate::Server::status) under its type's name, with its
+//! throughput and latency. [`RequestProcessor`] has the rules on order, backpressure and shutdown,
+//! [`wrap_prep`](crate::ServerBuilder::wrap_prep) and its kin put code around a built-in processor,
+//! and [`hooks`](crate::hooks) has two finished ones.
 
 mod budget;
 mod chain;

@@ -74,7 +74,8 @@ impl Drop for Cleanup {
             if let Err(error) = mark.remove(&link).await
                 && link.client().is_ok_and(|client| !client.state().is_terminated())
             {
-                tracing::warn!(?mark, %error, "a recipe's node stays until its session ends");
+                let (Mark::Path(node) | Mark::Prefix(node) | Mark::Data { path: node, .. }) = &mark;
+                tracing::warn!(node, %error, "a recipe's node stays until its session ends");
             }
         });
     }

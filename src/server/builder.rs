@@ -34,6 +34,8 @@ pub struct ServerBuilder {
     pub(super) wrap_final: Wrap<FinalProcessor>,
     #[cfg(feature = "net")]
     pub(crate) listen: super::listen::ListenSettings,
+    #[cfg(feature = "admin")]
+    pub(crate) admin: super::admin::AdminSettings,
 }
 
 impl Default for ServerBuilder {
@@ -61,6 +63,8 @@ impl Default for ServerBuilder {
             wrap_final: None,
             #[cfg(feature = "net")]
             listen: Default::default(),
+            #[cfg(feature = "admin")]
+            admin: Default::default(),
         }
     }
 }

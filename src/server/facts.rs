@@ -171,6 +171,18 @@ impl Gauges {
     }
 }
 
+/// An operation's name as `cons` gives it.
+pub(crate) fn abbreviate(operation: &str) -> String {
+    match operation {
+        "createSession" | "resumeSession" => "SESS".into(),
+        "getAllChildrenNumber" => "GETACN".into(),
+        "multiRead" => "MLTR".into(),
+        "checkWatches" => "CHKW".into(),
+        "removeWatches" => "REMW".into(),
+        name => name.chars().take(4).map(|letter| letter.to_ascii_uppercase()).collect(),
+    }
+}
+
 /// ZooKeeper counts the root twice.
 pub(crate) fn znode_count(nodes: usize) -> usize {
     nodes + 1

@@ -1,5 +1,7 @@
 //! A running server: how it is built, how it is doing, and how it stops.
 
+#[cfg(feature = "admin")]
+pub(crate) mod admin;
 mod auth;
 mod builder;
 #[cfg(feature = "net")]
@@ -13,11 +15,12 @@ mod status;
 mod words;
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use builder::ServerBuilder;
-#[cfg(feature = "migrate")]
+#[cfg(any(feature = "admin", feature = "migrate"))]
 pub(crate) use listen::resolve;
 pub use start::StartError;
 pub use status::{Health, Status};
@@ -26,9 +29,9 @@ use crate::client::Client;
 use crate::host;
 use crate::model::Result;
 use crate::processor::Chain;
-use crate::storage::Store;
+use crate::storage::{self, Backup, StorageError, Store};
 use keeper::Keeper;
-use status::Gauges;
+pub(crate) use status::Gauges;
 
 /// The version that clients are told. They choose features by its first three numbers.
 pub const ZOOKEEPER_VERSION: &str = concat!("3.9.0-zoolet-", env!("CARGO_PKG_VERSION"));
@@ -60,6 +63,8 @@ pub struct Server {
     store: Option<Arc<Store>>,
     #[cfg(feature = "net")]
     listening: Option<listen::Listening>,
+    #[cfg(feature = "admin")]
+    admin: Option<admin::Running>,
 }
 
 impl Server {
@@ -98,6 +103,29 @@ impl Server {
         self.gauges.status()
     }
 
+    /// Writes the exact state at one zxid to a new `file`, while requests go on.
+    ///
+    /// It holds every write that this server had answered when the call began. The file appears
+    /// only when it is whole, and is private to its owner.
+    ///
+    /// ```
+    /// use zoolet::{CreateMode, DataDir, Server};
+    ///
+    /// # let folder = tempfile::tempdir()?;
+    /// # let (file, new_dir) = (folder.path().join("monday"), folder.path().join("new"));
+    /// let server = Server::in_memory()?;
+    /// server.connect()?.create("/kept", "yes", CreateMode::Persistent)?;
+    /// server.backup(&file)?;
+    ///
+    /// DataDir::new(&new_dir).restore(&file)?;
+    /// let restored = Server::builder().data_dir(&new_dir).start()?;
+    /// assert_eq!(restored.connect()?.get_data("/kept")?.0, "yes");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn backup(&self, file: impl AsRef<Path>) -> Result<Backup, StorageError> {
+        storage::backup::write(file.as_ref(), || Ok(self.chain.engine.tree.freeze()))
+    }
+
     /// The same as dropping it.
     pub fn stop(self) {}
 }
@@ -106,6 +134,8 @@ impl Drop for Server {
     fn drop(&mut self) {
         #[cfg(feature = "net")]
         let listening = self.listening.take();
+        #[cfg(feature = "admin")]
+        let admin = self.admin.take();
         let (chain, keeper, store) = (self.chain.clone(), self.keeper.clone(), self.store.take());
         let stop = move || {
             #[cfg(feature = "net")]
@@ -113,6 +143,9 @@ impl Drop for Server {
             keeper.stop();
             chain.stop();
             chain.engine.end_attachments();
+            // After the chain, whose end answers any read that a page is waiting for.
+            #[cfg(feature = "admin")]
+            drop(admin);
             drop(store);
         };
         if self.chain.is_inside() {

@@ -64,11 +64,15 @@ impl ServerBuilder {
             store,
             #[cfg(feature = "net")]
             listening: None,
+            #[cfg(feature = "admin")]
+            admin: None,
         };
         server.close_earlier_sessions()?;
         server.chain.engine.take_lead();
         #[cfg(feature = "net")]
         let server = self.listen.start(server, sockets)?;
+        #[cfg(feature = "admin")]
+        let server = self.admin.start(server)?;
         Ok(server)
     }
 

@@ -59,7 +59,7 @@ pub(crate) struct Gauges {
     #[cfg(feature = "net")]
     pub(crate) connections: Arc<crate::net::Registry>,
     #[cfg(feature = "net")]
-    pub(super) ports: std::sync::OnceLock<super::facts::Ports>,
+    pub(crate) ports: std::sync::OnceLock<super::facts::Ports>,
 }
 
 impl Gauges {

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::facts::{ConnectionFacts, Fact, Facts, environment_facts, znode_count};
+use super::facts::{ConnectionFacts, Fact, Facts, abbreviate, environment_facts, znode_count};
 use super::{Gauges, ZOOKEEPER_VERSION};
 use crate::model::SessionId;
 use crate::net::Monitor;
@@ -126,17 +126,6 @@ struct Hex(SessionId);
 impl Display for Hex {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{:#x}", self.0.0)
-    }
-}
-
-fn abbreviate(operation: &str) -> String {
-    match operation {
-        "createSession" | "resumeSession" => "SESS".into(),
-        "getAllChildrenNumber" => "GETACN".into(),
-        "multiRead" => "MLTR".into(),
-        "checkWatches" => "CHKW".into(),
-        "removeWatches" => "REMW".into(),
-        name => name.chars().take(4).map(|letter| letter.to_ascii_uppercase()).collect(),
     }
 }
 

@@ -248,6 +248,15 @@ impl Watches {
         }
     }
 
+    /// How many watches the attachment with this key has, and up to `most` of them.
+    #[cfg(feature = "admin")]
+    pub(crate) fn sample(&self, owner: u64, most: usize) -> (usize, crate::model::WatchList) {
+        let ids = self.owners.get(&owner).into_iter().flat_map(|account| &account.subscribers);
+        let tables = ids.map(|id| &self.subscribers[id].paths);
+        let some = tables.clone().flatten().take(most).map(|(path, &kinds)| (path.clone(), kinds));
+        (tables.map(HashMap::len).sum(), some.collect())
+    }
+
     /// Every watch, in no order.
     #[cfg(feature = "net")]
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&Attachment, &Arc<str>, WatchKinds)> {

@@ -1,4 +1,4 @@
-//! A data directory that no server has open.
+//! A data directory, as seen from outside a server.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use crate::host::{Disk, OsDisk, OsRandom, Random};
 use crate::model::Zxid;
 use crate::tree::{SharedTree, Tree};
 
-/// Where a server keeps its data, and the tools for it while no server has it open.
+/// Where a server keeps its data, and the tools that work on those files.
 ///
 /// ```
 /// # let folder = tempfile::tempdir()?;
@@ -134,11 +134,15 @@ impl DataDir {
     }
 
     pub(super) fn lock_existing(&self) -> Result<Locks> {
+        self.check_existing().and_then(|()| self.directory().lock())
+    }
+
+    pub(super) fn check_existing(&self) -> Result<()> {
         self.refuse_zookeeper_files()?;
         if self.directory().names()?.is_empty() {
             return Err(StorageError::NoData { path: self.data.clone() });
         }
-        self.directory().lock()
+        Ok(())
     }
 
     /// Fails if there is anything here but what a new server's directory may hold.

@@ -118,7 +118,7 @@ impl Directory {
         let path = self.path(name);
         match self.disk.remove(&path) {
             Err(error) if error.kind() != ErrorKind::NotFound => {
-                tracing::warn!(?path, %error, "cannot remove an unused file");
+                tracing::warn!(path = &*path.to_string_lossy(), %error, "cannot remove an unused file");
             }
             _ => {}
         }

@@ -39,6 +39,12 @@ pub enum StorageError {
     /// The target already has files, which are never overwritten.
     #[error("{path:?} is not empty")]
     NotEmpty { path: PathBuf },
+    /// A backup is never written over a file.
+    #[error("{path:?} exists already; choose another name, or remove it first")]
+    Exists { path: PathBuf },
+    /// The file to restore from is damaged, cut short, or something else.
+    #[error("{path:?} is not a whole zoolet backup: {problem}")]
+    BadBackup { path: PathBuf, problem: String },
     /// The directory is a cluster member's, and alone it may lack acknowledged writes.
     #[error(
         "{path:?} belongs to a cluster member. Start it as one, or make a standalone copy with \

@@ -3,7 +3,9 @@
 //! A write is acknowledged only after [`Log::commit`] covers it. `docs/durability.md` has the file
 //! format and what recovery does in each case.
 
+pub(crate) mod backup;
 pub(crate) mod codec;
+mod contents;
 mod data_dir;
 mod directory;
 mod error;
@@ -22,6 +24,8 @@ pub(crate) mod snapshot;
 mod store;
 mod trigger;
 
+pub use backup::Backup;
+pub use contents::{Contents, StoredNode};
 pub use data_dir::{DataDir, Verification};
 pub use error::StorageError;
 pub(crate) use log::Log;

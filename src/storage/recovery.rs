@@ -151,7 +151,10 @@ impl Recovery {
     pub(crate) fn resume(self, scan: &Scan, zxid: Zxid, options: StorageOptions) -> Result<Log> {
         if self.seal.is_none() && !scan.records.is_empty() {
             let path = self.directory.path(Name::Seal);
-            tracing::warn!(?path, "the seal cannot be read, so the log is taken as it is");
+            tracing::warn!(
+                path = &*path.to_string_lossy(),
+                "the seal cannot be read, so the log is taken as it is"
+            );
         }
         // What was read may be in memory only, if the last run ended in the middle of a step.
         self.directory.sync_entry(Name::Segment(scan.end.segment))?;

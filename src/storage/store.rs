@@ -136,7 +136,7 @@ impl Store {
             let surplus = manifest.bases.len().saturating_sub(self.options.snapshots_kept.max(2));
             manifest.bases.drain(..surplus);
         })?;
-        tracing::debug!(?path, zxid, "snapshot written");
+        tracing::debug!(path = &*path.to_string_lossy(), zxid, "snapshot written");
         self.purge(false)
     }
 

@@ -47,6 +47,7 @@ pub(crate) struct Frozen {
     pub(crate) zxid: Zxid,
     pub(crate) sessions: Vec<(SessionId, SessionTerms)>,
     pub(crate) node_count: usize,
+    pub(crate) ephemeral_count: usize,
 }
 
 impl Frozen {
@@ -57,7 +58,13 @@ impl Frozen {
             tree.begin_capture();
         }
         let sessions = tree.sessions().collect();
-        Self { shared: shared.clone(), zxid: tree.zxid(), sessions, node_count: tree.node_count() }
+        Self {
+            shared: shared.clone(),
+            zxid: tree.zxid(),
+            sessions,
+            node_count: tree.node_count(),
+            ephemeral_count: tree.ephemeral_count(),
+        }
     }
 
     /// Shows `visit` further nodes, holding up writers until it returns false.

@@ -118,7 +118,7 @@ fn security_that_is_lacking_stops_the_start() -> TestResult {
         "ssl.crl=true",
         "ssl.ocsp=true",
         "ssl.authProvider=mine",
-        "audit.enable=true",
+        "admin.forceHttps=true",
         "client.portUnification=true",
         "enforce.auth.enabled=true\nenforce.auth.schemes=sasl,mine",
         &jaas(home.path(), kerberos),

@@ -1,9 +1,11 @@
 //! `zoolet import`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
+use serde_json::json;
 use zoolet::migrate::{self, Transfer};
+
+use crate::output::Output;
 
 /// Convert the data directory of a ZooKeeper that has been stopped
 #[derive(clap::Args)]
@@ -23,16 +25,20 @@ pub(crate) struct Import {
 }
 
 impl Import {
-    pub(crate) fn run(self) -> anyhow::Result<()> {
+    pub(crate) fn run(self, output: &mut Output) -> anyhow::Result<()> {
         let import = migrate::Import::new(self.from)
             .with_digest_check(!self.ignore_digest)
             .with_progress(crate::progress::bar()?);
         let import = self.from_logs.into_iter().fold(import, migrate::Import::with_log_dir);
         let Transfer { zxid, nodes, sessions, is_digest_verified, .. } = import.run(&self.to)?;
-        let mut out = std::io::stdout();
-        writeln!(out, "Imported {nodes} nodes, up to zxid {zxid:#x}, into {}.", self.to.display())?;
-        writeln!(out, "Sessions that their clients can resume: {sessions}.")?;
         let digest = if is_digest_verified { "matches ZooKeeper's" } else { "was not compared" };
-        Ok(writeln!(out, "The tree's digest {digest}.")?)
+        let text = format!(
+            "Imported {nodes} nodes, up to zxid {zxid:#x}, into {}.\n\
+             Sessions that their clients can resume: {sessions}.\n\
+             The tree's digest {digest}.",
+            self.to.display()
+        );
+        let json = json!({ "zxid": zxid, "nodes": nodes, "sessions": sessions, "is_digest_verified": is_digest_verified });
+        Ok(output.report(&json, text)?)
     }
 }

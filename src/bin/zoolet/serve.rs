@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use zoolet::Server;
 
+pub(crate) const ADMIN_ADDRESS: &str = "127.0.0.1:8080";
+
 /// Serve clients until SIGTERM or Ctrl-C
 #[derive(clap::Args)]
 pub(crate) struct Serve {
-    /// ZooKeeper's zoo.cfg. Without it: 127.0.0.1:2181 and ./zoolet-data
+    /// ZooKeeper's zoo.cfg. Without it: clients on 127.0.0.1:2181, the admin page on
+    /// 127.0.0.1:8080, and data in ./zoolet-data
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 }
@@ -22,10 +25,11 @@ impl Serve {
         raise_file_limit();
         let (stop, stopped) = std::sync::mpsc::channel();
         ctrlc::set_handler(move || stop.send(()).unwrap_or_default())?;
-        let server = builder.start()?;
+        let server = builder.admin_by_default(ADMIN_ADDRESS).start()?;
         tracing::info!(
             address = server.local_addr().map(tracing::field::display),
             tls_address = server.tls_addr().map(tracing::field::display),
+            admin_address = server.admin_addr().map(tracing::field::display),
             zxid = server.status().zxid,
             "serving"
         );

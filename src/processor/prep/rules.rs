@@ -242,7 +242,7 @@ impl Judge<'_> {
                 return Err(Error::QuotaExceeded { path: governed.to_string() });
             }
             if quota.crosses_soft_limit(growth) {
-                tracing::warn!(path = ?governed, "a soft quota is exceeded");
+                tracing::warn!(node = &**governed, "a soft quota is exceeded");
             }
         }
         Ok(())

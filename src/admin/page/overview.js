@@ -1,0 +1,169 @@
+// Counts, the chain and the members.
+
+import { badge, byId, element, name, note, table, term } from "./dom.js";
+import { bytes, count, hex, micros } from "./format.js";
+import { PLOTTED_SECONDS, plot } from "./plot.js";
+
+/**
+ * @typedef {{ count: number, buckets: Record<string, number> }} Histogram
+ * @typedef {{ name: string, is_threaded: boolean, queued_batches: number, requests: number,
+ *   latency: Histogram }} Stage
+ * @typedef {{ id: number, address: string, is_voter: boolean, is_leader: boolean,
+ *   lag: number | null }} Member
+ * @typedef {{ version: string, id: number, health: string, fault: string | null, role: string,
+ *   is_ready: boolean, uptime_seconds: number, zxid: number, nodes: number, data_bytes: number,
+ *   ephemerals: number, sessions: number, watches: number, connections: number,
+ *   packets_received: number, queued_bytes: number, fsync: Histogram, stages: Stage[],
+ *   members: Member[] }} Status
+ * @typedef {import("./plot.js").Point} Point
+ */
+
+/** @type {Status[]} */
+let samples = [];
+
+/** @type {(measure: (now: Status, before: Status) => number | null) => Point[]} */
+const series = (measure) =>
+  samples
+    .slice(1)
+    .map((now, index) => ({ seconds: now.uptime_seconds, value: measure(now, samples[index]) }));
+
+/** @type {(total: (status: Status) => number) => Point[]} */
+const rates = (total) =>
+  series(
+    (now, before) =>
+      Math.max(0, total(now) - total(before)) / (now.uptime_seconds - before.uptime_seconds),
+  );
+
+/**
+ * The 99th percentile of what was timed between each two samples.
+ * @type {(histogram: (status: Status) => Histogram) => Point[]}
+ */
+const latencies = (histogram) =>
+  series((later, earlier) => {
+    const [now, before] = [histogram(later), histogram(earlier)];
+    let left = Math.ceil(0.99 * (now.count - before.count));
+    // Keys that are whole numbers come in rising order.
+    for (const [bound, total] of left > 0 ? Object.entries(now.buckets) : []) {
+      left -= total - (before.buckets[bound] ?? 0);
+      if (left <= 0) return Number(bound);
+    }
+    return null;
+  });
+
+/** @type {(stage: Stage, place: number) => HTMLElement} */
+function stageCard(stage, place) {
+  return element(
+    "div",
+    { className: "card stage" },
+    element("h3", {}, stage.name),
+    plot(
+      "Requests a second",
+      rates((it) => it.stages[place].requests),
+      count,
+      "rate",
+    ),
+    plot(
+      "Batches queued",
+      series((it) => it.stages[place].queued_batches),
+      count,
+      "queue",
+    ),
+    plot(
+      "p99 of a batch",
+      latencies((it) => it.stages[place].latency),
+      micros,
+      "latency",
+    ),
+  );
+}
+
+/** @type {(stages: Stage[]) => HTMLElement[]} */
+function threads(stages) {
+  const starts = stages.flatMap((stage, place) =>
+    stage.is_threaded || place === 0 ? [place] : [],
+  );
+  return starts.map((start, index) => {
+    const cards = stages
+      .slice(start, starts[index + 1])
+      .map((it, offset) => stageCard(it, start + offset));
+    const title = stages[start].is_threaded
+      ? `zoolet-${stages[start].name}`
+      : "the sender's thread";
+    const box = element(
+      "div",
+      { className: "thread" },
+      note(title),
+      element("div", { className: "stages" }, ...cards),
+    );
+    box.style.flexGrow = String(cards.length);
+    return box;
+  });
+}
+
+/** @type {(status: Status, member: Member) => import("./dom.js").Child[]} */
+function memberRow(status, member) {
+  const part = member.is_leader ? "leader" : member.is_voter ? "voter" : "observer";
+  return [
+    member.id === status.id ? `${member.id} (this server)` : String(member.id),
+    badge(status.role === "standalone" ? status.role : part, member.is_leader ? "ok" : ""),
+    member.address ? name(member.address) : "in process only",
+    member.lag === null ? "–" : count(member.lag),
+  ];
+}
+
+/** @type {(status: Status) => void} */
+export function showOverview(status) {
+  const last = samples.at(-1);
+  const hasRestarted =
+    last &&
+    (status.uptime_seconds <= last.uptime_seconds || status.stages.length !== last.stages.length);
+  const since = status.uptime_seconds - PLOTTED_SECONDS;
+  samples = [...(hasRestarted ? [] : samples.filter((it) => it.uptime_seconds >= since)), status];
+
+  const counts = [
+    ["Nodes", count(status.nodes)],
+    ["Data", bytes(status.data_bytes)],
+    ["Ephemerals", count(status.ephemerals)],
+    ["Sessions", count(status.sessions)],
+    ["Connections", count(status.connections)],
+    ["Watches", count(status.watches)],
+    ["Last zxid", hex(status.zxid)],
+  ];
+  byId("counts").replaceChildren(...counts.map(([label, value]) => term(label, value, "card")));
+  byId("plots").replaceChildren(
+    plot(
+      "Transactions a second",
+      rates((it) => it.zxid),
+      count,
+      "card rate",
+    ),
+    plot(
+      "Network requests a second",
+      rates((it) => it.packets_received),
+      count,
+      "card rate",
+    ),
+    plot(
+      "Memory queued in the chain",
+      series((it) => it.queued_bytes),
+      bytes,
+      "card queue",
+    ),
+    plot(
+      "p99 of write and fsync",
+      latencies((it) => it.fsync),
+      micros,
+      "card latency",
+    ),
+  );
+  byId("chain").replaceChildren(...threads(status.stages));
+  byId("members").replaceChildren(
+    table(
+      ["Server", "Role", "Address", "#Log entries behind"],
+      status.members.map((it) => memberRow(status, it)),
+    ),
+    status.members.some((it) => it.lag !== null)
+      ? ""
+      : note("Only the leader knows how far behind each member is."),
+  );
+}

@@ -1,0 +1,39 @@
+//! The two ways to name a data directory that is only read.
+
+use std::path::PathBuf;
+
+use zoolet::DataDir;
+
+/// For a command that looks at it.
+#[derive(clap::Args)]
+pub(crate) struct Subject {
+    /// zoolet's dataDir, which is only read
+    #[arg(value_name = "DIR")]
+    dir: PathBuf,
+    /// Its dataLogDir, if it has one
+    #[arg(long, value_name = "LOG_DIR")]
+    logs: Option<PathBuf>,
+}
+
+/// For a command that makes something else of it.
+#[derive(clap::Args)]
+pub(crate) struct Source {
+    /// zoolet's dataDir, which is only read
+    #[arg(long, value_name = "DIR")]
+    from: PathBuf,
+    /// Its dataLogDir, if it has one
+    #[arg(long, value_name = "LOG_DIR")]
+    from_logs: Option<PathBuf>,
+}
+
+impl Subject {
+    pub(crate) fn data_dir(self) -> DataDir {
+        self.logs.into_iter().fold(DataDir::new(self.dir), DataDir::with_log_dir)
+    }
+}
+
+impl Source {
+    pub(crate) fn data_dir(self) -> DataDir {
+        Subject { dir: self.from, logs: self.from_logs }.data_dir()
+    }
+}
