@@ -114,6 +114,15 @@ class Server:
         found = re.search(r"^Mode: (\S+)", report, re.MULTILINE)
         return found[1] if found else None
 
+    def admin_url(self) -> str:
+        """Where zoolet has said that its admin endpoint is."""
+
+        def announced() -> list[str]:
+            return re.findall(r"admin_address=(\S+)", (self._home / "output.log").read_text())
+
+        wait_until(lambda: bool(announced()), "the admin endpoint is announced")
+        return f"http://{announced()[-1]}"
+
     def stop(self, how: signal.Signals = signal.SIGKILL) -> int | None:
         """Returns the exit code, or None if the server was not running."""
         if self._process is None:
