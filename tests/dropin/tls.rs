@@ -5,6 +5,7 @@ use std::net::TcpStream;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use rcgen::{Certificate, CertificateParams, DnType, Issuer, KeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
@@ -190,8 +191,15 @@ fn a_store_that_cannot_be_used_stops_the_start_with_the_cause() {
     let authority = Authority::new();
     let (ann, bob) = (authority.issue("ann"), authority.issue("bob"));
     let mismatched = ann.certificate.pem() + &bob.key.serialize_pem();
+    let mut der = ann.certificate.der().to_vec();
+    let version = der.windows(5).position(|it| it == b"\xA0\x03\x02\x01\x02").unwrap() + 4;
+    der[version] = 0;
+    let (key, base64) = (ann.key.serialize_pem(), BASE64_STANDARD.encode(der));
+    let first_version =
+        format!("{key}-----BEGIN CERTIFICATE-----\n{base64}\n-----END CERTIFICATE-----\n");
     for (name, content, cause) in [
-        ("old.jks", &b"\xFE\xED\xFE\xED\0\0\0\x02"[..], "keytool -importkeystore"),
+        ("v1.pem", first_version.as_bytes(), "not X.509 version 3"),
+        ("old.jks", b"\xFE\xED\xFE\xED\0\0\0\x02", "keytool -importkeystore"),
         ("cut.p12", b"\x30\x82\x01", "password is wrong, or the file is damaged"),
         ("empty.pem", b"", "no certificate"),
         ("bare.pem", ann.certificate.pem().as_bytes(), "no private key"),

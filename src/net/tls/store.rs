@@ -8,6 +8,8 @@ use p12_keystore::{KeyStore, Pkcs12Archive, Pkcs12ImportPolicy};
 use pkcs8::{EncryptedPrivateKeyInfoRef, SecretDocument};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use x509_cert::der::Decode;
+use x509_cert::{Certificate, Version};
 
 use super::TlsError;
 
@@ -77,6 +79,22 @@ impl TlsStore {
 
     /// The certificate chain, leaf first, and the private key.
     pub(super) fn identity(
+        &self,
+        bytes: &[u8],
+    ) -> Result<(Certificates, PrivateKeyDer<'static>), TlsError> {
+        let (chain, key) = self.chain_and_key(bytes)?;
+        let leaf = chain.first().and_then(|leaf| Certificate::from_der(leaf).ok());
+        // OpenSSL before 3.2 makes these unless it is told otherwise, and Java takes them.
+        if leaf.is_some_and(|leaf| leaf.tbs_certificate().version() != Version::V3) {
+            return Err(self.error(
+                "its certificate is not X.509 version 3; issue it again with an extension such \
+                 as subjectAltName (`openssl x509 -req -extfile`)",
+            ));
+        }
+        Ok((chain, key))
+    }
+
+    fn chain_and_key(
         &self,
         bytes: &[u8],
     ) -> Result<(Certificates, PrivateKeyDer<'static>), TlsError> {
