@@ -25,7 +25,11 @@ let samples = [];
 const series = (measure) =>
   samples
     .slice(1)
-    .map((now, index) => ({ seconds: now.uptime_seconds, value: measure(now, samples[index]) }));
+    .map((now, index) => ({
+      from: samples[index].uptime_seconds,
+      to: now.uptime_seconds,
+      value: measure(now, samples[index]),
+    }));
 
 /** @type {(total: (status: Status) => number) => Point[]} */
 const rates = (total) =>

@@ -3,9 +3,10 @@
 import { element } from "./dom.js";
 
 export const PLOTTED_SECONDS = 120;
+const LEAST_SECONDS = 20;
 const HEIGHT = 100;
 
-/** @typedef {{ seconds: number, value: number | null }} Point A null value was not measured. */
+/** @typedef {{ from: number, to: number, value: number | null }} Point Null if nothing was measured. */
 
 /** @type {(tag: string, attributes: Record<string, string>) => SVGElement} */
 function shape(tag, attributes) {
@@ -16,36 +17,31 @@ function shape(tag, attributes) {
 
 /** @type {(label: string, points: Point[], format: (value: number) => string, className: string) => HTMLElement} */
 export function plot(label, points, format, className) {
-  const newest = points.at(-1);
   const peak = Math.max(0, ...points.map((point) => point.value ?? 0));
-  // The plot fills its width from the start, and narrows its scale until it holds the whole span.
-  const start = points[0]?.seconds ?? 0;
-  const width = Math.max(1, (newest?.seconds ?? 0) - start);
-  const corners = points.flatMap(({ seconds, value }) =>
-    value === null ? [] : [[seconds - start, HEIGHT * (1 - value / (1.1 * peak || 1))]],
-  );
-  const floor =
-    corners.length > 0
-      ? [
-          [corners[corners.length - 1][0], HEIGHT],
-          [corners[0][0], HEIGHT],
-        ]
-      : [];
-  const drawing = shape("svg", {
-    viewBox: `0 0 ${width} ${HEIGHT}`,
-    preserveAspectRatio: "none",
-    "aria-hidden": "true",
-  });
+  const [start, end] = [points[0]?.from ?? 0, points.at(-1)?.to ?? 0];
+  const width = Math.max(LEAST_SECONDS, end - start);
+  let [line, area, isJoined] = ["", "", false];
+  for (const { from, to, value } of points) {
+    if (value !== null) {
+      const top = HEIGHT * (1 - value / (1.1 * peak || 1));
+      line += `${isJoined ? "V" : `M${from - start} `}${top}H${to - start}`;
+      area += `M${from - start} ${HEIGHT}V${top}H${to - start}V${HEIGHT}Z`;
+    }
+    isJoined = value !== null;
+  }
+  const viewBox = `${end - start - width} 0 ${width} ${HEIGHT}`;
+  const drawing = shape("svg", { viewBox, preserveAspectRatio: "none", "aria-hidden": "true" });
   drawing.append(
-    shape("polygon", { points: [...corners, ...floor].join(" ") }),
-    shape("polyline", { points: corners.join(" ") }),
+    shape("path", { class: "area", d: area }),
+    shape("path", { class: "line", d: line }),
   );
-  const latest = newest?.value ?? null;
+  const latest = points.at(-1)?.value ?? null;
+  const scale = element("small", {}, peak > 0 ? `peak ${format(peak)}` : "");
   return element(
     "figure",
     { className },
     element("figcaption", {}, label, element("b", {}, latest === null ? "–" : format(latest))),
     drawing,
-    element("small", {}, `peak ${format(peak)}`),
+    scale,
   );
 }
