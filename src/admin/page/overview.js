@@ -23,13 +23,11 @@ let samples = [];
 
 /** @type {(measure: (now: Status, before: Status) => number | null) => Point[]} */
 const series = (measure) =>
-  samples
-    .slice(1)
-    .map((now, index) => ({
-      from: samples[index].uptime_seconds,
-      to: now.uptime_seconds,
-      value: measure(now, samples[index]),
-    }));
+  samples.slice(1).map((now, index) => ({
+    from: samples[index].uptime_seconds,
+    to: now.uptime_seconds,
+    value: measure(now, samples[index]),
+  }));
 
 /** @type {(total: (status: Status) => number) => Point[]} */
 const rates = (total) =>
@@ -99,7 +97,7 @@ function threads(stages) {
       note(title),
       element("div", { className: "stages" }, ...cards),
     );
-    box.style.flexGrow = String(cards.length);
+    box.style.setProperty("--stages", String(cards.length));
     return box;
   });
 }
