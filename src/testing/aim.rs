@@ -73,7 +73,15 @@ impl Aim {
     }
 
     /// Only on this node or below it.
+    ///
+    /// # Panics
+    ///
+    /// If the path is malformed, since the fault would never strike and its test prove nothing.
+    #[track_caller]
     pub fn path(self, path: &str) -> Self {
+        if let Err(error) = path::validate(path) {
+            panic!("cannot aim: {error}");
+        }
         Self { path: Some(path.into()), ..self }
     }
 

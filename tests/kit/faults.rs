@@ -135,3 +135,9 @@ fn a_read_from_inside_the_chain_follows_the_write_before_it() -> TestResult {
     assert!(reaction.1.lock().unwrap().take().unwrap().wait()?.is_some());
     Ok(())
 }
+
+#[test]
+#[should_panic = "no '/' at its end"]
+fn an_aim_that_could_never_strike_is_refused() {
+    let _ = Aim::create().path("/jobs/");
+}
