@@ -6,6 +6,8 @@ use crate::model::{Lifetime, SessionId, SessionTerms, Zxid, path};
 
 /// Leaves room for centuries of transactions, so that the counter cannot overflow.
 const LARGEST_ZXID: Zxid = Zxid::MAX - (1 << 56);
+/// Among more siblings than this, searches miss the cache unless they are made in order.
+const WIDE: usize = 4096;
 
 pub(crate) struct Restore {
     tree: Tree,
@@ -33,15 +35,20 @@ impl Restore {
             return Err(ApplyError::new(format!("zxid {:#x}", tree.zxid), "is out of range"));
         }
         let root = tree.existing(path::ROOT)?;
-        let mut parent = root;
+        let (mut parent, mut in_wide_folders) = (root, Vec::new());
         for id in (0..tree.nodes.slots() as NodeId).filter(|&id| id != root) {
             let parent_path = path::parent(&tree.nodes[id].path);
             // Siblings tend to come together.
             if *tree.nodes[parent].path != *parent_path {
                 parent = tree.parent_for(&tree.nodes[id].path)?;
             }
-            tree.link(parent, id);
+            match tree.nodes[parent].children.len() < WIDE {
+                true => tree.link(parent, id),
+                false => in_wide_folders.push((parent, id)),
+            }
         }
+        in_wide_folders.sort_unstable_by_key(|&(parent, id)| (parent, &*tree.nodes[id].path));
+        in_wide_folders.into_iter().for_each(|(parent, id)| tree.link(parent, id));
         for built_in in [path::QUOTA, path::CONFIG] {
             tree.existing(built_in)?;
         }
