@@ -131,8 +131,10 @@ impl IoLoop {
                 .map_err(|error| Fault::new(format_args!("cannot poll: {error}")))?;
             self.notice(&events);
             let mut fresh = std::mem::take(&mut self.fresh);
+            self.scratch.written = 0;
             fresh.drain(..).for_each(|token| self.take_turn(token));
             self.fresh = fresh;
+            self.scratch.written = 0;
             for _ in 0..self.repeat.len().min(REPEAT_TURNS) {
                 self.repeat.pop_front().into_iter().for_each(|token| self.take_turn(token));
             }

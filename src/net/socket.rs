@@ -11,16 +11,22 @@ use crate::wire::Output;
 
 const READ_BYTES: usize = 64 << 10;
 const WRITE_BYTES: usize = 256 << 10;
+/// Once one pass over the sockets has written this much, the rest write little until their next
+/// turn. Otherwise a crowd that asks for large replies all at once would hold up everyone.
+const PASS_BYTES: usize = 8 * WRITE_BYTES;
+const LEAST_WRITE_BYTES: usize = 4 << 10;
 
 /// Buffers that are lent to the socket whose turn it is, so that an idle one needs none.
 pub(super) struct Scratch {
     input: Vec<u8>,
     output: Output,
+    /// By all sockets in this pass.
+    pub(super) written: usize,
 }
 
 impl Default for Scratch {
     fn default() -> Self {
-        Self { input: vec![0; READ_BYTES], output: Output::default() }
+        Self { input: vec![0; READ_BYTES], output: Output::default(), written: 0 }
     }
 }
 
@@ -91,7 +97,7 @@ impl Socket {
         if self.connection.output.is_empty() {
             self.connection.output = std::mem::take(&mut scratch.output);
         }
-        let next = self.exchange(round, &mut scratch.input).unwrap_or_else(|error| {
+        let next = self.exchange(round, scratch).unwrap_or_else(|error| {
             tracing::debug!(client = %self.connection.info.peer, %error, "connection lost");
             Next::Close
         });
@@ -103,14 +109,14 @@ impl Socket {
         next
     }
 
-    fn exchange(&mut self, round: &mut Round, scratch: &mut [u8]) -> io::Result<Next> {
+    fn exchange(&mut self, round: &mut Round, scratch: &mut Scratch) -> io::Result<Next> {
         self.connection.collect(round);
         self.handle(&[], round);
         if self.is_readable && self.connection.wants_input(round) {
-            self.read(round, scratch)?;
+            self.read(round, &mut scratch.input)?;
         }
         let was_paused = !self.connection.wants_input(round);
-        self.write(round)?;
+        self.write(round, &mut scratch.written)?;
         let connection = &self.connection;
         let can_read = connection.wants_input(round) && (self.is_readable || was_paused);
         Ok(if connection.phase == Phase::Closing && !self.has_unsent() {
@@ -163,16 +169,18 @@ impl Socket {
         }
     }
 
-    fn write(&mut self, round: &Round) -> io::Result<()> {
+    fn write(&mut self, round: &Round, written: &mut usize) -> io::Result<()> {
         if !self.has_unsent() || !self.is_writable {
             return Ok(());
         }
         let output = &mut self.connection.output;
         let mut slices = [IoSlice::new(&[]); 64];
-        let count = output.peek(WRITE_BYTES, &mut slices);
+        let most = if *written < PASS_BYTES { WRITE_BYTES } else { LEAST_WRITE_BYTES };
+        let count = output.peek(most, &mut slices);
         match self.stream.write(&slices[..count]) {
             Ok(count) => {
                 output.consume(count);
+                *written += count;
                 self.progressed = round.now;
                 // A client that is taking a long reply is alive, though we are not reading it.
                 if !output.is_empty() {
