@@ -92,8 +92,12 @@ impl Attachment {
 
     /// When the client last showed life, or `None` while it has no need to.
     pub(crate) fn heard(&self, now: Duration) -> Option<Duration> {
-        if self.needs_no_pings.load(Acquire) && self.is_connected() {
+        let needs_no_pings = self.needs_no_pings.load(Acquire);
+        if needs_no_pings && self.is_connected() {
             None
+        } else if needs_no_pings && self.outbox.is_some() {
+            // Under a manual clock the timeout runs from the cut, however late the listener sees it.
+            Some(Duration::ZERO)
         } else if !self.is_idle() || self.is_held_up.load(Acquire) {
             Some(now)
         } else {
@@ -178,5 +182,18 @@ impl Attachment {
         history.turns += 1;
         self.is_connected.store(connected, Release);
         history.watchers.drain(..).for_each(|(_, waker)| wakeups.add(Some(waker)));
+    }
+}
+
+#[cfg(all(test, feature = "net"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn under_a_manual_clock_a_connection_that_was_cut_shows_no_more_life() {
+        let (outbox, later) = (Some(Mailbox::new(1, 1024)), Duration::from_secs(29));
+        let cut = Attachment { outbox, needs_no_pings: true.into(), ..Attachment::default() };
+        cut.set_held_up(true, later);
+        assert_eq!(cut.heard(later), Some(Duration::ZERO));
     }
 }
