@@ -32,6 +32,8 @@
 #[cfg(feature = "admin")]
 mod admin;
 mod client;
+#[cfg(feature = "cluster")]
+mod cluster;
 pub mod hooks;
 pub mod host;
 #[cfg(feature = "migrate")]
@@ -54,6 +56,10 @@ pub use client::{
     AddWatchMode, Client, MultiReadResult, MultiReader, MultiWriteResult, MultiWriter,
     OneshotWatcher, Pending, PersistentWatcher, Pipeline, StateWatcher, WeakClient,
 };
+#[cfg(feature = "cluster")]
+pub use cluster::{Cluster, MemberStatus};
+#[cfg(feature = "cluster")]
+pub use model::Member;
 pub use model::{
     Acl, Acls, AuthId, AuthScheme, AuthUser, CreateMode, CreateOptions, CreateSequence, Data,
     Error, EventType, Fault, Limits, Permission, Result, Role, SessionId, SessionState, Stat,

@@ -44,13 +44,20 @@ pub(super) struct Member {
     pub(super) lag: Option<u64>,
 }
 
-pub(super) fn members(gauges: &Gauges, _status: &Status) -> Vec<Member> {
+pub(super) fn members(gauges: &Gauges, status: &Status) -> Vec<Member> {
+    #[cfg(feature = "cluster")]
+    if status.role != Role::Standalone {
+        let member = |crate::cluster::MemberStatus { id, address, is_voter, is_leader, lag }| {
+            Member { id, address, is_voter, is_leader, lag }
+        };
+        return status.members.iter().cloned().map(member).collect();
+    }
     let address = gauges.ports.get().and_then(|ports| ports.plain.or(ports.secure));
     vec![Member {
         id: gauges.chain.engine.settings.server_id,
         address: address.map(|address| address.to_string()).unwrap_or_default(),
         is_voter: true,
-        is_leader: true,
+        is_leader: status.role == Role::Standalone,
         lag: Some(0),
     }]
 }

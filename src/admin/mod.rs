@@ -14,8 +14,9 @@ mod visitor;
 use std::net::ToSocketAddrs;
 
 use crate::net;
+use crate::net::resolve;
 use crate::server::admin::{Endpoint, Running};
-use crate::server::{ServerBuilder, StartError, resolve};
+use crate::server::{ServerBuilder, StartError};
 use listener::Listener;
 use routes::Site;
 

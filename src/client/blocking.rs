@@ -150,3 +150,12 @@ impl Client {
             .then(|| read(Reader { engine, tree: &*engine.read_tree()?, caller, watcher: None }))
     }
 }
+
+#[cfg(feature = "cluster")]
+impl Client {
+    pub(crate) fn reconfig(&self, change: crate::model::MembersChange) -> Result<()> {
+        let operation =
+            crate::model::Operation::Reconfig { change: Box::new(change), version: None };
+        self.blocking().call(Ok(operation), None, |_| Some(())).wait()
+    }
+}

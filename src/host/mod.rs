@@ -15,6 +15,8 @@ pub(crate) use disk::FileReader;
 pub use disk::{Disk, DiskFile};
 pub use os_disk::OsDisk;
 pub use random::{OsRandom, Random};
+#[cfg(all(feature = "cluster", feature = "testing"))]
+pub(crate) use thread::step_until;
 pub(crate) use thread::{Job, block_on, catch_panic, join, spawn, waker_from};
 pub use timers::Sleep;
 pub(crate) use timers::Timers;

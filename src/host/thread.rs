@@ -100,3 +100,24 @@ pub(crate) fn block_on<T>(future: impl Future<Output = T>, timeout: Option<Durat
         }
     }
 }
+
+/// Like [`block_on`], in a simulation that moves only by calls of `step`.
+#[cfg(all(feature = "cluster", feature = "testing"))]
+pub(crate) fn step_until<T>(
+    future: impl Future<Output = T>,
+    timeout: Option<Duration>,
+    clock: &dyn super::Clock,
+    step: &dyn Fn(Duration),
+) -> Option<T> {
+    /// Heartbeats never end, so a wait that nothing will end needs a bound.
+    const LONGEST_WAIT: Duration = Duration::from_secs(600);
+    let deadline = clock.monotonic().saturating_add(timeout.unwrap_or(LONGEST_WAIT));
+    let mut future = pin!(future);
+    loop {
+        match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(value) => return Some(value),
+            Poll::Pending if clock.monotonic() >= deadline => return None,
+            Poll::Pending => step(deadline),
+        }
+    }
+}

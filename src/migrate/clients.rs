@@ -3,7 +3,8 @@
 use std::net::SocketAddr;
 
 use super::properties::{Properties, Result};
-use crate::server::{ServerBuilder, resolve};
+use crate::net::resolve;
+use crate::server::ServerBuilder;
 
 /// `fallback` is the plain address to use if the file has no `clientPort`.
 pub(super) fn clients(

@@ -3,8 +3,11 @@
 mod admin;
 mod clients;
 mod data;
+mod ensemble;
 mod inert;
 mod jaas;
+#[cfg(feature = "cluster")]
+mod members;
 mod properties;
 mod security;
 #[cfg(feature = "tls")]

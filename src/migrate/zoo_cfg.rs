@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::admin::admin;
 use super::clients::clients;
+use super::ensemble::ensemble;
 use super::inert;
 use super::properties::{Properties, Result};
 use super::security::security;
@@ -20,7 +21,8 @@ pub fn read_config(path: impl AsRef<Path>) -> Result<ServerBuilder> {
     for section in [storage, sessions, security, admin] {
         builder = section(&mut file, builder)?;
     }
-    let builder = clients(&mut file, builder, None)?;
+    let (builder, client_address) = ensemble(&mut file, builder)?;
+    let builder = clients(&mut file, builder, client_address)?;
     inert::accept(&mut file);
     file.finish();
     Ok(builder)

@@ -8,6 +8,7 @@ use std::sync::Arc;
 bitflags::bitflags! {
     /// What an ACL entry allows.
     #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+    #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
     pub struct Permission: i32 {
         /// Read the node, list its children and receive its events.
         const READ = 1;
@@ -26,6 +27,7 @@ bitflags::bitflags! {
 
 /// Whom an ACL entry names: a scheme, and an id within it.
 #[derive(Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct AuthId {
     scheme: Cow<'static, str>,
     id: Cow<'static, str>,
@@ -74,6 +76,7 @@ impl fmt::Debug for AuthId {
 
 /// One entry of an access control list.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Acl {
     permission: Permission,
     auth_id: AuthId,
@@ -112,6 +115,7 @@ static OPEN: [Acl; 1] = [Acl::new(Permission::ALL, AuthId::anyone())];
 
 /// A node's access control list. It dereferences to `[Acl]`, and is open to all by default.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Acls(
     // The open list, which most nodes have, takes no allocation. The pointer is thin to keep
     // nodes small.

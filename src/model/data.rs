@@ -77,3 +77,18 @@ impl fmt::Debug for Data {
         }
     }
 }
+
+#[cfg(feature = "cluster")]
+impl serde::Serialize for Data {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_bytes::serialize(&self.0.as_deref(), serializer)
+    }
+}
+
+#[cfg(feature = "cluster")]
+impl<'de> serde::Deserialize<'de> for Data {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let bytes: Option<std::borrow::Cow<[u8]>> = serde_bytes::deserialize(deserializer)?;
+        Ok(Self(bytes.map(Arc::from)))
+    }
+}

@@ -11,6 +11,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's message explains its fields")]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Error {
     /// The node, or the parent of one to be created, is missing.
     #[error("node {path:?} does not exist")]
@@ -51,12 +52,9 @@ pub enum Error {
     /// A member without a leader takes no writes.
     #[error("the server is read-only")]
     NotReadOnly,
-    /// Clients may not change the members of this cluster.
+    /// The members of this cluster are fixed by their settings.
     #[error("reconfiguration is not enabled")]
     ReconfigDisabled,
-    /// Another change of members is under way.
-    #[error("another reconfiguration is in progress")]
-    ReconfigInProgress,
     /// Too few of the new voters are reachable and caught up.
     #[error("the new voters have no quorum that is connected and caught up")]
     NewConfigNoQuorum,
@@ -155,6 +153,7 @@ impl Error {
 /// The cause of a failure that a server cannot go on from, such as a failed fsync or a panic.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Fault(Arc<str>);
 
 impl Fault {

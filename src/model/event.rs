@@ -40,6 +40,7 @@ impl WatchedEvent {
 bitflags::bitflags! {
     /// Kinds of watch. One session may hold several on one path.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
     pub struct WatchKinds: u8 {
         /// One-shot, on a node that was there: for its data and its deletion.
         const DATA = 1;

@@ -74,6 +74,7 @@ pub trait AuthScheme: Send + Sync + 'static {
 
 /// All that is known of one caller.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Identities {
     pub(crate) address: Option<IpAddr>,
     pub(crate) proven: Vec<AuthId>,

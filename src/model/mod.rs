@@ -6,6 +6,8 @@ mod error;
 mod event;
 mod identity;
 mod limits;
+#[cfg(feature = "cluster")]
+mod member;
 mod mode;
 mod names;
 mod operation;
@@ -23,6 +25,10 @@ pub use event::{EventType, SessionState, WatchKinds, WatchedEvent};
 pub use identity::{AuthScheme, AuthUser};
 pub(crate) use identity::{Authenticator, Identities};
 pub use limits::Limits;
+#[cfg(feature = "cluster")]
+pub use member::Member;
+#[cfg(feature = "cluster")]
+pub(crate) use member::{Members, bare_host};
 pub use mode::{CreateMode, CreateOptions, CreateSequence};
 pub use names::Names;
 pub use operation::{MembersChange, Operation, WatchList};

@@ -9,6 +9,7 @@ use super::Acls;
 ///
 /// [`with_ttl`](Self::with_ttl) on either persistent mode gives ZooKeeper's two TTL modes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum CreateMode {
     /// Lives until it is deleted.
     #[default]
@@ -48,6 +49,7 @@ impl CreateMode {
 /// A [`CreateMode`] with its extras.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct CreateOptions {
     /// The mode.
     pub mode: CreateMode,

@@ -10,6 +10,7 @@ pub type WatchList = Vec<(Arc<str>, WatchKinds)>;
 
 /// A change to a cluster's members. Each is written as a zoo.cfg line, `server.N=...`.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum MembersChange {
     /// These are all the members.
     Replace(Vec<String>),
@@ -26,6 +27,7 @@ pub enum MembersChange {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the fields are the arguments of the `Client` call of that name")]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub enum Operation {
     /// Creates a node.
     Create { path: Arc<str>, data: Data, options: CreateOptions },

@@ -20,6 +20,13 @@ pub enum Role {
     Looking,
 }
 
+impl Role {
+    /// Whether the server takes writes, and sessions that may write.
+    pub fn is_serving(self) -> bool {
+        !matches!(self, Self::ReadOnly | Self::Looking)
+    }
+}
+
 impl fmt::Display for Role {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.write_str(match self {

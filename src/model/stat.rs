@@ -7,6 +7,7 @@ pub type Zxid = i64;
 
 /// Names a session. It is never 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct SessionId(pub i64);
 
 impl fmt::Display for SessionId {

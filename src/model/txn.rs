@@ -43,6 +43,8 @@ pub enum Change {
     AttachSession(SessionTerms),
     /// The session ends, and all its ephemerals are deleted.
     CloseSession { expired: bool },
+    /// A cluster's members change. This is the new text of `/zookeeper/config`.
+    Configure { data: Data },
 }
 
 impl Change {
@@ -61,6 +63,7 @@ impl Change {
             | Self::Delete { path }
             | Self::SetData { path, .. }
             | Self::SetAcl { path, .. } => Some(path),
+            Self::Configure { .. } => Some(super::path::CONFIG),
             _ => None,
         }
     }
@@ -77,6 +80,7 @@ impl Change {
             Self::AttachSession(_) => "attachSession",
             Self::CloseSession { expired: false } => "closeSession",
             Self::CloseSession { expired: true } => "expireSession",
+            Self::Configure { .. } => "reconfig",
         }
     }
 }
@@ -118,8 +122,17 @@ pub struct SessionTerms {
     pub(crate) home: Option<u64>,
 }
 
+impl SessionTerms {
+    /// No transaction has granted these: a member without a leader lets the client read.
+    #[cfg(feature = "net")]
+    pub(crate) fn is_guest(&self) -> bool {
+        self.generation == 0
+    }
+}
+
 /// The secret that resumes a session. It compares in constant time and is never shown.
 #[derive(Clone, Copy, Default)]
+#[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct Password(pub(crate) [u8; 16]);
 
 impl PartialEq for Password {

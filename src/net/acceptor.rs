@@ -19,6 +19,10 @@ const BACK_OFF: Duration = Duration::from_millis(50);
 const ACCEPTS_PER_ROUND: usize = 128;
 const QUIET_AFTER_WARNING: Duration = Duration::from_secs(10);
 
+pub(crate) fn resolve(address: impl std::net::ToSocketAddrs) -> io::Result<SocketAddr> {
+    address.to_socket_addrs()?.next().ok_or_else(|| io::Error::other("the name has no address"))
+}
+
 /// Like the standard library's, with a longer queue: after a restart all clients come at once.
 pub(crate) fn bind(address: SocketAddr, backlog: i32) -> io::Result<std::net::TcpListener> {
     let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;

@@ -192,7 +192,8 @@ impl Connection {
             tracing::info!(client = %self.info.peer, seen, zxid, "a client has seen more than this server");
             return Err(Error::ConnectionLoss);
         }
-        if matches!(engine.role.load(), Role::Looking | Role::ReadOnly) {
+        let role = engine.role.load();
+        if !role.is_serving() && (role, read_only) != (Role::ReadOnly, Some(true)) {
             return Err(Error::ConnectionLoss);
         }
         let attachment = engine.new_attachment(resume.map(|(id, _)| id), Some(self.info.peer))?;
@@ -358,9 +359,11 @@ impl Connection {
         round: &mut Round,
     ) {
         match (self.phase, result) {
-            (Phase::Attaching { read_only }, Ok(Reply::Session(id, terms))) => {
+            (Phase::Attaching { read_only }, Ok(Reply::Session(id, terms)))
+                if !terms.is_guest() || read_only == Some(true) =>
+            {
                 tracing::debug!(client = %self.info.peer, session = %id, "session attached");
-                self.output.welcome(Some((*id, *terms)), read_only.map(|_| false));
+                self.output.welcome(Some((*id, *terms)), read_only.map(|_| terms.is_guest()));
                 self.phase = Phase::Open;
             }
             (Phase::Attaching { read_only }, Err(Error::SessionExpired)) => {

@@ -23,12 +23,14 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-pub(crate) use acceptor::bind;
 #[cfg(feature = "migrate")]
 pub(crate) use acceptor::every_interface;
+pub(crate) use acceptor::{bind, resolve};
 #[cfg(feature = "testing")]
 pub(crate) use direct::converse;
 pub(crate) use registry::{ConnectionInfo, Registry, Traffic};
+#[cfg(feature = "cluster")]
+pub(crate) use stream::Stream;
 pub(crate) use stream::{Port, Security};
 
 use crate::host::{self, catch_panic};

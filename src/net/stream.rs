@@ -20,8 +20,8 @@ pub(crate) enum Security {
     Tls(Box<Tls>),
 }
 
-pub(super) struct Stream {
-    pub(super) tcp: TcpStream,
+pub(crate) struct Stream {
+    pub(crate) tcp: TcpStream,
     #[cfg(feature = "tls")]
     tls: Option<Box<Channel>>,
 }
@@ -37,7 +37,7 @@ macro_rules! under_tls {
 }
 
 impl Stream {
-    pub(super) fn new(tcp: TcpStream, security: &Security) -> io::Result<Self> {
+    pub(crate) fn new(tcp: TcpStream, security: &Security) -> io::Result<Self> {
         Ok(match security {
             Security::Plain => Self {
                 tcp,
@@ -49,20 +49,29 @@ impl Stream {
         })
     }
 
+    /// The end that has dialled `host`.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn dialled(tcp: TcpStream, security: &Security, host: &str) -> io::Result<Self> {
+        match security {
+            Security::Plain => Ok(Self { tcp, tls: None }),
+            Security::Tls(tls) => Ok(Self { tcp, tls: Some(Box::new(Channel::dial(tls, host)?)) }),
+        }
+    }
+
     /// `Interrupted` means that there is nothing yet, and more to read.
-    pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+    pub(crate) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         under_tls!(&mut self.tls, |channel| channel.read(&mut self.tcp, buffer));
         self.tcp.read(buffer)
     }
 
     /// Whether a read that does not fill its buffer has taken all that there is.
-    pub(super) fn drains_in_one_read(&self) -> bool {
+    pub(crate) fn drains_in_one_read(&self) -> bool {
         under_tls!(&self.tls, |_channel| false);
         cfg!(unix)
     }
 
     /// Sends what is [unsent](Self::unsent_bytes), and then takes some of `slices`.
-    pub(super) fn write(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+    pub(crate) fn write(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
         under_tls!(&mut self.tls, |channel| channel.write(&mut self.tcp, slices));
         match slices {
             [only] => self.tcp.write(only),
@@ -71,13 +80,13 @@ impl Stream {
     }
 
     /// Ciphertext that the socket has not taken yet.
-    pub(super) fn unsent_bytes(&self) -> usize {
+    pub(crate) fn unsent_bytes(&self) -> usize {
         under_tls!(&self.tls, |channel| channel.unsent_bytes);
         0
     }
 
     /// The subject of the certificate that the client has proved to be its own.
-    pub(super) fn subject(&self) -> Option<String> {
+    pub(crate) fn subject(&self) -> Option<String> {
         under_tls!(&self.tls, |channel| channel.subject());
         None
     }

@@ -140,6 +140,16 @@ impl Chain {
         Leave(INSIDE.replace(Arc::as_ptr(&self.engine).addr()))
     }
 
+    /// Runs what may wake clients, on a thread that they must not block.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn as_processor<T>(&self, work: impl FnOnce() -> T) -> T {
+        let inside = self.enter();
+        let result = work();
+        drop(inside);
+        self.settle();
+        result
+    }
+
     /// Whether the caller's next plain read may be answered on the spot.
     #[inline]
     pub(crate) fn lets_read(&self, caller: &Attachment) -> bool {
@@ -280,15 +290,7 @@ impl Chain {
     }
 
     fn shut_down(held: &mut Held) {
-        for mut stage in held.take().into_iter().flatten() {
-            let stopped = catch_panic(stage.name, || {
-                stage.processor.shutdown();
-                drop(stage);
-                Ok(())
-            });
-            stopped
-                .unwrap_or_else(|error| tracing::error!(%error, "a processor failed to shut down"));
-        }
+        held.take().into_iter().flatten().for_each(Stage::shut_down);
     }
 
     fn wake(&self, place: usize) {
@@ -384,13 +386,7 @@ impl Chain {
         let stages = self.sections.iter().flat_map(|section| {
             section.figures.iter().enumerate().map(|(place, (name, figures))| {
                 let queue = section.queue.as_ref().filter(|_| place == 0);
-                StageStatus {
-                    name: (*name).into(),
-                    is_threaded: queue.is_some(),
-                    queued_batches: queue.map_or(0, Sender::len),
-                    requests: figures.requests.load(SeqCst),
-                    latency: figures.latency.histogram(),
-                }
+                figures.status(name, queue.map(Sender::len))
             })
         });
         stages.collect()

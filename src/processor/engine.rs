@@ -14,7 +14,9 @@ use parking_lot::Mutex;
 use super::budget::Budget;
 use super::metrics::Recorder;
 use crate::host::{self, Clock, Random, Timers};
-use crate::model::{Authenticator, Error, Fault, Identities, Limits, Result, Role, SessionId};
+use crate::model::{
+    Authenticator, Error, Fault, Identities, Limits, Password, Result, Role, SessionId,
+};
 use crate::session::{Attachment, Leases, Mailbox, Wakeups, Watches};
 use crate::tree::{Node, SharedTree, Tree};
 
@@ -28,8 +30,14 @@ pub(crate) struct Settings {
     pub(crate) enforces_quotas: bool,
     pub(crate) checks_acls: bool,
     pub(crate) allows_reconfig: bool,
+    /// The fewest voters that a change of members may leave.
+    #[cfg(feature = "cluster")]
+    pub(crate) fewest_voters: usize,
     /// A test moves the clock, so no client can be expected to ping on time.
     pub(crate) has_manual_clock: bool,
+    /// Runs a simulated cluster one step, up to a time at most. Blocking calls do that, not sleep.
+    #[cfg(all(feature = "cluster", feature = "testing"))]
+    pub(crate) simulation: Option<Arc<dyn Fn(Duration) + Send + Sync>>,
 }
 
 pub(crate) struct Engine {
@@ -46,6 +54,9 @@ pub(crate) struct Engine {
     /// Whether this server is the one to expire sessions and reap nodes.
     pub(crate) is_leading: AtomicBool,
     pub(crate) role: AtomicCell<Role>,
+    /// Who could vote, as the leader last saw it.
+    #[cfg(feature = "cluster")]
+    pub(crate) candidates: Mutex<super::Candidates>,
     fault: OnceLock<Fault>,
     is_closed: AtomicBool,
     stalled_nanos: AtomicU64,
@@ -73,6 +84,8 @@ impl Engine {
             watches: Mutex::default(),
             is_leading: AtomicBool::new(false),
             role: AtomicCell::new(Role::Standalone),
+            #[cfg(feature = "cluster")]
+            candidates: Mutex::default(),
             fault: OnceLock::new(),
             is_closed: AtomicBool::new(false),
             stalled_nanos: AtomicU64::new(0),
@@ -97,6 +110,10 @@ impl Engine {
         future: impl Future<Output = T>,
         timeout: Option<Duration>,
     ) -> Option<T> {
+        #[cfg(all(feature = "cluster", feature = "testing"))]
+        if let Some(step) = &self.settings.simulation {
+            return host::step_until(future, timeout, &*self.clock, &**step);
+        }
         host::block_on(future, timeout)
     }
 
@@ -133,6 +150,17 @@ impl Engine {
         attachment.outbox = peer.map(|_| self.new_mailbox());
         attachment.needs_no_pings = (peer.is_none() || self.settings.has_manual_clock).into();
         Ok(attachment)
+    }
+
+    pub(crate) fn new_password(&self) -> Result<Password> {
+        let mut password = Password::default();
+        let filled = self.random.fill(&mut password.0);
+        filled.map(|()| password).map_err(|error| Error::ServerFailed(Fault::new(error)))
+    }
+
+    pub(crate) fn allowed_timeout(&self, asked: Duration) -> Duration {
+        let allowed = &self.settings.session_timeouts;
+        asked.clamp(*allowed.start(), *allowed.end())
     }
 
     /// Adds the identity that `credentials` prove to the caller's.
@@ -204,14 +232,25 @@ impl Engine {
     /// Makes this server the one that expires sessions, and gives each a full timeout.
     pub(crate) fn take_lead(&self) {
         let tree = self.tree.read();
-        let (mut leases, now) = (self.leases.lock(), self.session_time());
-        for (id, terms) in tree.sessions() {
-            let attachment = leases.attachment(id).cloned();
-            leases.grant(id, terms, attachment, now);
-        }
+        let mut leases = self.leases.lock();
+        leases.grant_all(tree.sessions(), self.session_time());
         self.is_leading.store(true, Ordering::Release);
         self.plan_expiry(&leases);
         self.plan_reaping(&tree);
+    }
+
+    /// Puts the state from another member's snapshot in the tree's place. Returns the old one.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn replace_tree(&self, new: Tree) -> Tree {
+        let mut wakeups = Wakeups::default();
+        let mut tree = self.tree.write();
+        let old = std::mem::replace(&mut *tree, new);
+        let mut leases = self.leases.lock();
+        for (id, _) in old.sessions().filter(|&(id, _)| tree.session(id).is_none()) {
+            leases.revoke(id).inspect(|it| self.end(it, &Error::SessionExpired, &mut wakeups));
+        }
+        leases.grant_all(tree.sessions(), self.session_time());
+        old
     }
 
     /// Cuts an attachment off, leaving its session to time out. Only an in-process one can return.

@@ -102,8 +102,12 @@ impl FinalProcessor {
             caller.set_connected(true, wakeups);
             engine.watches.lock().resume(caller, tree, &engine.settings.limits, wakeups);
         }
-        let previous = leases.grant(txn.session, terms, local.cloned(), engine.session_time());
-        if let Some(previous) = previous.filter(|previous| previous.key != request.caller.key) {
+        // An in-process client that gave up waiting for this will ask again.
+        let is_ours = terms.home == Some(engine.settings.server_id);
+        let kept = local.or(leases.attachment(txn.session).filter(|_| is_ours)).cloned();
+        let key = kept.as_ref().map(|kept| kept.key);
+        let previous = leases.grant(txn.session, terms, kept, engine.session_time());
+        if let Some(previous) = previous.filter(|previous| Some(previous.key) != key) {
             engine.end(&previous, &Error::SessionMoved, wakeups);
         }
         engine.plan_expiry(&leases);
@@ -126,6 +130,7 @@ impl Observer for Effects<'_> {
     fn applied(&mut self, part: &Change, stat: Option<Stat>) {
         let reply = match (part, stat) {
             (Change::Create { path, .. }, Some(stat)) => Reply::Created(path.clone(), stat),
+            (Change::Configure { data }, Some(stat)) => Reply::Data(data.clone(), stat),
             (_, Some(stat)) => Reply::Stat(stat),
             (_, None) => Reply::Done,
         };

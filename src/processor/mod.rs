@@ -109,32 +109,48 @@
 
 mod budget;
 mod chain;
+#[cfg(feature = "cluster")]
+mod commit;
 mod commit_hook;
 mod engine;
 mod finalize;
 mod metrics;
+#[cfg(feature = "cluster")]
+mod observer;
 mod prep;
 mod read;
 mod request;
 mod router;
 mod stage;
 mod sync;
+#[cfg(feature = "cluster")]
+mod uplink;
 
 use std::fmt;
 use std::sync::Arc;
 use std::task::Waker;
 
 pub(crate) use chain::Chain;
+#[cfg(feature = "cluster")]
+pub use commit::CommitProcessor;
 pub(crate) use commit_hook::CommitHook;
 pub(crate) use engine::{Engine, Settings};
 pub use finalize::FinalProcessor;
+#[cfg(feature = "cluster")]
+pub(crate) use metrics::Recorder;
 pub use metrics::{Histogram, StageStatus};
+#[cfg(feature = "cluster")]
+pub use observer::ObserverProcessor;
 pub use prep::PrepProcessor;
+#[cfg(feature = "cluster")]
+pub(crate) use prep::{Candidates, LeaderPrep};
 pub(crate) use read::Reader;
 pub(crate) use request::Destination;
 pub use request::Request;
 pub use stage::Stage;
 pub use sync::SyncProcessor;
+#[cfg(feature = "cluster")]
+pub(crate) use uplink::{Forward, Uplink};
 
 use crate::host::{Clock, Sleep};
 pub use crate::model::{
@@ -257,3 +273,5 @@ macro_rules! debug_by_name {
     )*};
 }
 debug_by_name!(PrepProcessor, SyncProcessor, FinalProcessor, Stage);
+#[cfg(feature = "cluster")]
+debug_by_name!(ObserverProcessor, CommitProcessor);

@@ -27,6 +27,9 @@ pub struct Request {
     pub(crate) generation: Zxid,
     /// Tells it from its sender's other requests.
     pub(crate) ticket: u64,
+    /// Its number among those that its member has sent to a leader, or 0.
+    #[cfg(feature = "cluster")]
+    pub(crate) forwarded: u64,
     pub(crate) destination: Destination,
     /// Where the watch that it sets posts to, if not to the connection's outbox.
     pub(crate) watcher: Option<Arc<Mailbox>>,
@@ -49,6 +52,8 @@ impl Request {
             generation: caller.generation(),
             caller,
             ticket: 0,
+            #[cfg(feature = "cluster")]
+            forwarded: 0,
             destination,
             watcher: None,
             txn: None,
@@ -68,7 +73,7 @@ impl Request {
     }
 
     /// The request that reconnects an in-process client, if its session is still there.
-    #[cfg(feature = "testing")]
+    #[cfg(any(feature = "cluster", feature = "testing"))]
     pub(crate) fn resume(tree: &crate::tree::Tree, caller: &Arc<Attachment>) -> Option<Self> {
         let terms = tree.session(caller.session)?;
         let resume = Operation::ResumeSession { timeout: terms.timeout, password: terms.password };

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::metrics::Recorder;
-use super::{Request, RequestProcessor};
+use super::{Request, RequestProcessor, StageStatus};
+use crate::host::catch_panic;
 use crate::model::Fault;
 
 /// A processor, and the thread that runs it.
@@ -23,6 +24,19 @@ pub struct Stage {
 pub(super) struct Figures {
     pub(super) requests: AtomicU64,
     pub(super) latency: Recorder,
+}
+
+impl Figures {
+    /// `queued_batches` is `None` for a stage that heads no thread.
+    pub(super) fn status(&self, name: &str, queued_batches: Option<usize>) -> StageStatus {
+        StageStatus {
+            name: name.into(),
+            is_threaded: queued_batches.is_some(),
+            queued_batches: queued_batches.unwrap_or(0),
+            requests: self.requests.load(Relaxed),
+            latency: self.latency.histogram(),
+        }
+    }
 }
 
 impl Stage {
@@ -47,6 +61,15 @@ impl Stage {
         wrap: impl FnOnce(Box<dyn RequestProcessor>) -> P,
     ) -> Self {
         Self { processor: Box::new(wrap(self.processor)), ..self }
+    }
+
+    pub(super) fn shut_down(mut self) {
+        let stopped = catch_panic(self.name, || {
+            self.processor.shutdown();
+            drop(self);
+            Ok(())
+        });
+        stopped.unwrap_or_else(|error| tracing::error!(%error, "a processor failed to shut down"));
     }
 
     pub(super) fn process(&mut self, batch: &mut Vec<Request>) -> Result<(), Fault> {

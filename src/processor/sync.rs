@@ -32,7 +32,7 @@ impl SyncProcessor {
             self.trigger.finish(job.wait().is_ok());
         }
         if self.snapshot.is_none()
-            && self.trigger.is_due(log, &self.engine.tree.read())
+            && self.trigger.is_due(log.bytes, &self.engine.tree.read())
             && let Some(state) = self.engine.tree.try_freeze()
         {
             self.trigger.begin(log.bytes, state.zxid);
@@ -71,9 +71,7 @@ impl RequestProcessor for SyncProcessor {
     fn shutdown(&mut self) {
         if let Some(log) = self.log.take() {
             log.store.stop();
-            if let Err(error) = log.close() {
-                tracing::warn!(%error, "cannot seal the log; nothing acknowledged is lost");
-            }
+            log.close();
         }
     }
 }

@@ -34,6 +34,8 @@ pub struct ServerBuilder {
     pub(super) wrap_final: Wrap<FinalProcessor>,
     #[cfg(feature = "net")]
     pub(crate) listen: super::listen::ListenSettings,
+    #[cfg(feature = "cluster")]
+    pub(crate) cluster: super::cluster::ClusterSettings,
     #[cfg(feature = "admin")]
     pub(crate) admin: super::admin::AdminSettings,
 }
@@ -50,7 +52,11 @@ impl Default for ServerBuilder {
                 enforces_quotas: true,
                 checks_acls: true,
                 allows_reconfig: false,
+                #[cfg(feature = "cluster")]
+                fewest_voters: 1,
                 has_manual_clock: false,
+                #[cfg(all(feature = "cluster", feature = "testing"))]
+                simulation: None,
             },
             storage: Storage::Unchosen,
             storage_options: StorageOptions::default(),
@@ -63,6 +69,8 @@ impl Default for ServerBuilder {
             wrap_final: None,
             #[cfg(feature = "net")]
             listen: Default::default(),
+            #[cfg(feature = "cluster")]
+            cluster: Default::default(),
             #[cfg(feature = "admin")]
             admin: Default::default(),
         }
@@ -135,6 +143,8 @@ impl ServerBuilder {
     }
 
     /// Puts what `wrap` returns in Prep's place: a processor around it, or a [`Stage`] to move it.
+    ///
+    /// In a cluster it runs on the leader's Raft thread, and must keep back no request.
     pub fn wrap_prep<S: Into<Stage>>(
         self,
         wrap: impl FnOnce(PrepProcessor) -> S + Send + 'static,

@@ -145,6 +145,8 @@ impl Gauges {
             ("unrecoverable_error_count", Fact::whole(matches!(status.health, Health::Failed(_)))),
         ];
         facts.extend(file_descriptors());
+        #[cfg(feature = "cluster")]
+        facts.extend(member_facts(&status));
         facts
     }
 
@@ -181,6 +183,46 @@ pub(crate) fn abbreviate(operation: &str) -> String {
         "removeWatches" => "REMW".into(),
         name => name.chars().take(4).map(|letter| letter.to_ascii_uppercase()).collect(),
     }
+}
+
+#[cfg(feature = "cluster")]
+impl Gauges {
+    /// What `conf` adds on a member, before the text of the configuration.
+    pub(crate) fn membership_facts(&self) -> Option<(Facts, String)> {
+        let (engine, _) = (&self.chain.engine, self.member.get()?);
+        let (tree, id) = (engine.tree.read(), engine.settings.server_id);
+        let own = tree.members().0.remove(&id);
+        let (quorum_port, election_port) = own.as_ref().map_or((0, 0), |own| own.ports());
+        let facts = vec![
+            ("electionPort", Fact::whole(election_port)),
+            ("quorumPort", Fact::whole(quorum_port)),
+            ("peerType", Fact::whole(own.is_none_or(|own| !own.is_voter()))),
+        ];
+        Some((facts, String::from_utf8_lossy(&tree.get(crate::model::path::CONFIG)?.data).into()))
+    }
+}
+
+#[cfg(feature = "cluster")]
+fn member_facts(status: &super::Status) -> Facts {
+    let state = match status.role {
+        Role::Standalone => return Vec::new(),
+        Role::Leader => "leading - broadcast",
+        Role::Follower => "following - broadcast",
+        Role::Observer => "observing - broadcast",
+        Role::ReadOnly | Role::Looking => "looking - election",
+    };
+    let voters = status.members.iter().filter(|member| member.is_voter).count();
+    let mut facts = vec![("peer_state", Fact::text(state)), ("quorum_size", Fact::whole(voters))];
+    if status.role == Role::Leader {
+        let others = status.members.iter().filter(|it| !it.is_leader && it.lag.is_some());
+        let (followers, observers): (Vec<_>, Vec<_>) = others.partition(|member| member.is_voter);
+        facts.extend([
+            ("learners", Fact::whole(followers.len() + observers.len())),
+            ("synced_followers", Fact::whole(followers.len())),
+            ("synced_observers", Fact::whole(observers.len())),
+        ]);
+    }
+    facts
 }
 
 /// ZooKeeper counts the root twice.

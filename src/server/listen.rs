@@ -9,7 +9,7 @@ use std::time::Duration;
 use super::facts::Ports;
 use super::words::Words;
 use super::{Server, ServerBuilder, StartError};
-use crate::net::{self, Listener, Port, Security, Service};
+use crate::net::{self, Listener, Port, Security, Service, resolve};
 
 pub(crate) struct ListenSettings {
     addresses: Vec<(io::Result<SocketAddr>, Security)>,
@@ -37,10 +37,6 @@ impl Default for ListenSettings {
 
 pub(super) struct Listening {
     _listener: Listener,
-}
-
-pub(crate) fn resolve(address: impl ToSocketAddrs) -> io::Result<SocketAddr> {
-    address.to_socket_addrs()?.next().ok_or_else(|| io::Error::other("the name has no address"))
 }
 
 impl ServerBuilder {

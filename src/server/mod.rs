@@ -4,6 +4,8 @@
 pub(crate) mod admin;
 mod auth;
 mod builder;
+#[cfg(feature = "cluster")]
+mod cluster;
 #[cfg(feature = "net")]
 pub(crate) mod facts;
 mod keeper;
@@ -20,8 +22,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use builder::ServerBuilder;
-#[cfg(any(feature = "admin", feature = "migrate"))]
-pub(crate) use listen::resolve;
+#[cfg(all(feature = "cluster", feature = "migrate"))]
+pub(crate) use builder::Storage;
 pub use start::StartError;
 pub use status::{Health, Status};
 
@@ -30,7 +32,7 @@ use crate::host;
 use crate::model::Result;
 use crate::processor::Chain;
 use crate::storage::{self, Backup, StorageError, Store};
-use keeper::Keeper;
+pub(crate) use keeper::Keeper;
 pub(crate) use status::Gauges;
 
 /// The version that clients are told. They choose features by its first three numbers.
@@ -65,6 +67,8 @@ pub struct Server {
     listening: Option<listen::Listening>,
     #[cfg(feature = "admin")]
     admin: Option<admin::Running>,
+    #[cfg(feature = "cluster")]
+    member: Option<crate::cluster::Handle>,
 }
 
 impl Server {
@@ -85,12 +89,18 @@ impl Server {
 
     /// The same, with another timeout than 10 s for when the session is cut off in a cluster or a test.
     pub fn connect_with_timeout(&self, timeout: Duration) -> Result<Client> {
-        Client::connect(&self.chain, timeout, false).wait()
+        self.open_session(timeout, false)
     }
 
     /// Opens a session as the super user, to whom no ACL applies.
     pub fn connect_as_super(&self) -> Result<Client> {
-        Client::connect(&self.chain, SESSION_TIMEOUT, true).wait()
+        self.open_session(SESSION_TIMEOUT, true)
+    }
+
+    fn open_session(&self, timeout: Duration, is_super: bool) -> Result<Client> {
+        #[cfg(feature = "cluster")]
+        self.wait_until_serving(timeout)?;
+        Client::connect(&self.chain, timeout, is_super).wait()
     }
 
     /// Whether all is well.
@@ -136,11 +146,15 @@ impl Drop for Server {
         let listening = self.listening.take();
         #[cfg(feature = "admin")]
         let admin = self.admin.take();
+        #[cfg(feature = "cluster")]
+        let member = self.member.take();
         let (chain, keeper, store) = (self.chain.clone(), self.keeper.clone(), self.store.take());
         let stop = move || {
             #[cfg(feature = "net")]
             drop(listening);
             keeper.stop();
+            #[cfg(feature = "cluster")]
+            drop(member);
             chain.stop();
             chain.engine.end_attachments();
             // After the chain, whose end answers any read that a page is waiting for.

@@ -56,19 +56,13 @@ impl ServerBuilder {
         self.settings.authenticator.check().map_err(StartError::Settings)?;
         #[cfg(feature = "net")]
         let sockets = self.listen.bind()?;
-        let (chain, store) = self.start_standalone()?;
-        let server = Server {
-            keeper: Keeper::new(chain.clone()),
-            gauges: Gauges::new(chain.clone(), store.as_ref()),
-            chain,
-            store,
-            #[cfg(feature = "net")]
-            listening: None,
-            #[cfg(feature = "admin")]
-            admin: None,
+        #[cfg(feature = "cluster")]
+        let server = match self.cluster.cluster.take() {
+            Some(cluster) => self.start_member(&cluster)?,
+            None => self.start_standalone()?,
         };
-        server.close_earlier_sessions()?;
-        server.chain.engine.take_lead();
+        #[cfg(not(feature = "cluster"))]
+        let server = self.start_standalone()?;
         #[cfg(feature = "net")]
         let server = self.listen.start(server, sockets)?;
         #[cfg(feature = "admin")]
@@ -102,7 +96,7 @@ impl ServerBuilder {
         Engine::new(self.settings.clone(), self.clock.clone(), self.random.clone(), tree)
     }
 
-    fn start_standalone(&mut self) -> Result<(Arc<Chain>, Option<Arc<Store>>), StartError> {
+    fn start_standalone(&mut self) -> Result<Server, StartError> {
         let (tree, log) = match &self.storage {
             Storage::Dir(dir) => self.recover(dir).map(|(tree, log)| (tree, Some(log)))?,
             _ => (Tree::default(), None),
@@ -115,7 +109,10 @@ impl ServerBuilder {
             let sync = SyncProcessor::new(engine.clone(), log, snapshot_zxid);
             core.push(stage(sync, self.wrap_sync.take(), "sync", has_threads));
         }
-        Ok((self.start_chain(engine, core)?, store))
+        let server = Server::new(self.start_chain(engine, core)?, store);
+        server.close_earlier_sessions()?;
+        server.chain.engine.take_lead();
+        Ok(server)
     }
 
     /// Puts the hooks and Final around `core`.
@@ -152,6 +149,21 @@ impl ServerBuilder {
 }
 
 impl Server {
+    pub(super) fn new(chain: Arc<Chain>, store: Option<Arc<Store>>) -> Self {
+        Self {
+            keeper: Keeper::new(chain.clone()),
+            gauges: Gauges::new(chain.clone(), store.as_ref()),
+            chain,
+            store,
+            #[cfg(feature = "net")]
+            listening: None,
+            #[cfg(feature = "admin")]
+            admin: None,
+            #[cfg(feature = "cluster")]
+            member: None,
+        }
+    }
+
     /// In-process sessions died with the last run, and their ephemerals must not be served.
     fn close_earlier_sessions(&self) -> Result<(), Error> {
         let engine = &self.chain.engine;

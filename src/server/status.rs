@@ -49,6 +49,12 @@ pub struct Status {
     pub stages: Vec<StageStatus>,
     /// The time to write and fsync a batch.
     pub fsync: Histogram,
+    /// The id of the cluster's leader, while this member serves.
+    #[cfg(feature = "cluster")]
+    pub leader: Option<u64>,
+    /// The cluster's members. A standalone server has none.
+    #[cfg(feature = "cluster")]
+    pub members: Vec<crate::cluster::MemberStatus>,
 }
 
 /// What status is read from. It can outlive the server, and keeps no file open.
@@ -60,6 +66,8 @@ pub(crate) struct Gauges {
     pub(crate) connections: Arc<crate::net::Registry>,
     #[cfg(feature = "net")]
     pub(crate) ports: std::sync::OnceLock<super::facts::Ports>,
+    #[cfg(feature = "cluster")]
+    pub(super) member: std::sync::OnceLock<super::cluster::MemberGauges>,
 }
 
 impl Gauges {
@@ -72,6 +80,8 @@ impl Gauges {
             connections: Arc::default(),
             #[cfg(feature = "net")]
             ports: Default::default(),
+            #[cfg(feature = "cluster")]
+            member: Default::default(),
         })
     }
 
@@ -89,7 +99,7 @@ impl Gauges {
     pub(crate) fn status(&self) -> Status {
         let engine = &self.chain.engine;
         let (health, tree) = (self.health(), engine.tree.read());
-        Status {
+        let status = Status {
             health,
             role: engine.role.load(),
             uptime: engine.clock.monotonic().saturating_sub(self.started),
@@ -106,6 +116,14 @@ impl Gauges {
             queued_bytes: engine.budget.used(),
             stages: self.chain.stage_statuses(),
             fsync: engine.flushes.histogram(),
-        }
+            #[cfg(feature = "cluster")]
+            leader: None,
+            #[cfg(feature = "cluster")]
+            members: Vec::new(),
+        };
+        drop(tree);
+        #[cfg(feature = "cluster")]
+        let status = self.member.get().into_iter().fold(status, |status, it| it.complete(status));
+        status
     }
 }

@@ -20,7 +20,7 @@ pub(super) struct Words {
 impl Monitor for Words {
     fn answer(&self, word: &str, asker: SocketAddr) -> Option<String> {
         let write: fn(&mut Page<'_>) -> fmt::Result = match word {
-            "conf" => |page| page.facts("", '=', page.gauges.config_facts()),
+            "conf" => conf,
             "cons" => cons,
             "crst" => crst,
             "dirs" => dirs,
@@ -152,6 +152,16 @@ fn srvr(page: &mut Page<'_>, lists_clients: bool) -> fmt::Result {
     writeln!(page, "Connections: {}\nOutstanding: {}", status.connections, gauges.outstanding())?;
     writeln!(page, "Zxid: {:#x}\nMode: {}", status.zxid, status.role)?;
     writeln!(page, "Node count: {}", znode_count(status.nodes))
+}
+
+fn conf(page: &mut Page<'_>) -> fmt::Result {
+    page.facts("", '=', page.gauges.config_facts())?;
+    #[cfg(feature = "cluster")]
+    if let Some((facts, members)) = page.gauges.membership_facts() {
+        page.facts("", '=', facts)?;
+        write!(page, "membership: \n{members}")?;
+    }
+    Ok(())
 }
 
 fn cons(page: &mut Page<'_>) -> fmt::Result {

@@ -61,6 +61,12 @@ impl Attachment {
         Self { key, session, identities: RwLock::new(identities), ..Self::default() }
     }
 
+    /// Whether it stands for the server itself, or for a client of another member.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn is_internal(&self) -> bool {
+        self.key == 0
+    }
+
     #[inline]
     pub(crate) fn may(&self, wanted: Permission, acls: &Acls) -> bool {
         acls.is_open() || self.identities.read().may(wanted, acls)

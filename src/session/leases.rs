@@ -46,6 +46,27 @@ impl Leases {
         previous
     }
 
+    /// Starts a full timeout for each of these, wherever it is attached.
+    pub(crate) fn grant_all(
+        &mut self,
+        sessions: impl Iterator<Item = (SessionId, SessionTerms)>,
+        now: Duration,
+    ) {
+        for (id, terms) in sessions {
+            self.grant(id, terms, self.attachment(id).cloned(), now);
+        }
+    }
+
+    /// The sessions attached to this server that have shown life since then.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn alive_since(&self, then: Duration, now: Duration) -> Vec<SessionId> {
+        let is_alive = |lease: &Lease| {
+            let heard = lease.attachment.as_ref().map(|it| it.heard(now).unwrap_or(now));
+            heard.is_some_and(|heard| heard.max(lease.renewed) >= then)
+        };
+        self.leases.iter().filter(|(_, lease)| is_alive(lease)).map(|(&id, _)| id).collect()
+    }
+
     pub(crate) fn renew(&mut self, id: SessionId, now: Duration) {
         let Some(lease) = self.leases.get_mut(&id) else { return };
         lease.renewed = now;

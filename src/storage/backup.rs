@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 use super::error::During;
 use super::{DataDir, Result, StorageError, snapshot};
 use crate::host::{Disk, OsDisk, OsRandom, Random};
-use crate::model::{Change, Data, SessionId, Txn, Zxid, path};
+use crate::model::{Change, Data, SessionId, Zxid, path};
 use crate::tree::{ApplyError, Frozen, SharedTree, Tree};
 
 /// What a backup holds.
@@ -58,6 +58,7 @@ impl DataDir {
     ///
     /// The backup's sessions are ended, and their ephemerals deleted: a client that resumed one
     /// would go back in time, and might believe that it holds a lock which it took later.
+    /// Zxids go on from far ahead, so that no fencing token is given out twice.
     pub fn restore(&self, file: impl AsRef<Path>) -> Result<Backup> {
         let file = file.as_ref();
         self.check_empty()?;
@@ -78,15 +79,16 @@ impl DataDir {
     }
 }
 
-/// Ends every session, and blanks the list of members, which clients would follow to the old cluster.
-fn cut_ties(tree: &mut Tree) -> Result<(), ApplyError> {
-    let close = |(session, _)| (session, 0, Change::CloseSession { expired: true });
-    let mut changes = Vec::from_iter(tree.sessions().map(close));
-    if let Some(members) = tree.get(path::CONFIG).filter(|node| !node.data.is_empty()) {
-        let blank = Change::SetData { path: path::CONFIG.into(), data: Data::default() };
-        changes.push((SessionId(0), members.mtime, blank));
-    }
-    changes.into_iter().try_for_each(|(session, time, change)| {
-        tree.apply(&Txn { zxid: tree.zxid() + 1, time, session, change }, &mut ())
-    })
+/// Starts a new history from an old state. It ends every session, blanks the list of members, which
+/// clients would follow to the old cluster, and skips any zxid that the lost writes may have had.
+pub(super) fn cut_ties(tree: &mut Tree) -> Result<(), ApplyError> {
+    const SKIPPED_ZXIDS: i64 = 1 << 32;
+    let blank = match tree.get(path::CONFIG).filter(|node| !node.data.is_empty()) {
+        Some(members) => (members.mtime, Change::Configure { data: Data::default() }),
+        None => (0, Change::Nothing),
+    };
+    tree.amend(SKIPPED_ZXIDS, blank.0, SessionId(0), blank.1)?;
+    let sessions = Vec::from_iter(tree.sessions());
+    let close = |(id, _)| tree.amend(0, 0, id, Change::CloseSession { expired: true });
+    sessions.into_iter().try_for_each(close)
 }

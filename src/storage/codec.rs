@@ -99,6 +99,7 @@ impl Encoder<'_> {
             }
             Change::AttachSession(terms) => self.u8(6).terms(terms),
             Change::CloseSession { expired } => self.u8(7).u8((*expired).into()),
+            Change::Configure { data } => self.u8(8).data(data),
         }
     }
 }
@@ -204,6 +205,7 @@ impl<'a> Decoder<'a> {
             }
             6 => Change::AttachSession(self.terms()?),
             7 => Change::CloseSession { expired: self.u8()? != 0 },
+            8 => Change::Configure { data: self.data()? },
             _ => return Err(Undecodable),
         })
     }

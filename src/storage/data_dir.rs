@@ -89,6 +89,7 @@ impl DataDir {
             let Ok(mut state) = recovery.load_base(base).map_err(&mut note) else { continue };
             let replayed = recovery
                 .scan(base)
+                .map(|scan| scan.beyond(&state))
                 .and_then(|scan| recovery.replay(&mut state.tree, &scan, |_| {}));
             let opens = replayed.map_err(&mut note).is_ok();
             found.opens_with = opens.then(|| (state.tree.zxid(), state.tree.node_count()));

@@ -51,6 +51,9 @@ pub enum StorageError {
         `zoolet rebuild` (`DataDir::rebuild`)"
     )]
     ClusterMember { path: PathBuf },
+    /// The directory is that of another member of the cluster.
+    #[error("{path:?} holds the data of member {owner}, but this server's id is {server}")]
+    OtherMember { path: PathBuf, owner: u64, server: u64 },
 }
 
 impl StorageError {

@@ -208,10 +208,13 @@ impl Log {
     }
 
     /// Makes the seal exact, so that even damage to the last record is told from a torn write.
-    pub(crate) fn close(mut self) -> Result<()> {
-        self.commit()?;
-        self.sync_and_seal()?;
-        self.seal.sync().or_else(|cause| self.failed("sync", Name::Seal, cause))
+    pub(crate) fn close(mut self) {
+        let closed = (self.commit().and_then(|()| self.sync_and_seal())).and_then(|()| {
+            self.seal.sync().or_else(|cause| self.failed("sync", Name::Seal, cause))
+        });
+        if let Err(error) = closed {
+            tracing::warn!(%error, "cannot seal the log; nothing acknowledged is lost");
+        }
     }
 }
 

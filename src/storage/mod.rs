@@ -17,6 +17,8 @@ pub(crate) mod inspect;
 mod log;
 mod manifest;
 mod recovery;
+#[cfg(feature = "cluster")]
+mod replica;
 mod salvage;
 mod seal;
 mod segment;
@@ -30,7 +32,13 @@ pub use data_dir::{DataDir, Verification};
 pub use error::StorageError;
 pub(crate) use log::Log;
 pub(crate) use recovery::Recovery;
+#[cfg(feature = "cluster")]
+pub(crate) use recovery::{Scan, apply as apply_record};
+#[cfg(feature = "cluster")]
+pub(crate) use replica::Spool;
 pub use salvage::Salvage;
+#[cfg(feature = "cluster")]
+pub(crate) use segment::{Record, RecordAt};
 pub use store::StorageOptions;
 pub(crate) use store::Store;
 pub(crate) use trigger::SnapshotTrigger;

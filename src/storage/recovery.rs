@@ -64,7 +64,7 @@ impl Recovery {
         for (place, base) in self.manifest.bases.iter().copied().enumerate().rev() {
             match self.load_base(base) {
                 Ok(snapshot) => {
-                    let scan = self.scan(base)?;
+                    let scan = self.scan(base)?.beyond(&snapshot);
                     if let Some(error) = newest_error {
                         tracing::warn!(%error, "using an older snapshot and its log instead");
                     }
@@ -79,7 +79,7 @@ impl Recovery {
 
     pub(super) fn load_base(&self, base: Base) -> Result<Snapshot> {
         if base.snapshot == 0 {
-            return Ok(Snapshot { tree: Tree::default() });
+            return Ok(Snapshot::default());
         }
         let name = Name::Snapshot(base.snapshot);
         let path = self.directory.path(name);
@@ -172,7 +172,7 @@ impl Recovery {
 }
 
 /// Applies the record's transactions that come after `snapshot_zxid`.
-pub(super) fn apply(
+pub(crate) fn apply(
     record: &Record,
     tree: &mut Tree,
     snapshot_zxid: Zxid,
@@ -189,6 +189,11 @@ pub(super) fn apply(
 }
 
 impl Scan {
+    pub(super) fn beyond(mut self, snapshot: &Snapshot) -> Self {
+        self.records.retain(|record| !snapshot.covers(record));
+        self
+    }
+
     /// Fails unless the records found so far reach a place that is known to have been durable.
     fn reaches(&self, durable: Position, recovery: &Recovery) -> Result<()> {
         if self.end >= durable {

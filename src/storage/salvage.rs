@@ -13,7 +13,6 @@ use super::segment::{self, Header, Record, RecordAt, salt};
 use super::{DataDir, Result, snapshot};
 use crate::host::FileReader;
 use crate::model::Zxid;
-use crate::tree::Tree;
 
 /// What [`DataDir::salvage`] kept and lost.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,9 +41,9 @@ impl DataDir {
         let load = |name: &Name| {
             let file =
                 directory.open(*name, false).ok().filter(|_| matches!(name, Name::Snapshot(_)))?;
-            snapshot::read(file, &directory.path(*name)).ok().map(|snapshot| snapshot.tree)
+            snapshot::read(file, &directory.path(*name)).ok()
         };
-        let mut tree: Tree = names.iter().rev().find_map(load).unwrap_or_default();
+        let state = names.iter().rev().find_map(load).unwrap_or_default();
         let header = |segment| Header::read(&directory, segment).ok()?.0;
         // What is left of a segment that the manifest has dropped may be from a discarded history.
         let segments = Vec::from_iter(names.iter().filter_map(|&name| match (name, &manifest) {
@@ -57,6 +56,8 @@ impl DataDir {
             .unwrap_or_default();
         let mut found = Vec::new();
         segments.iter().for_each(|&segment| find_records(&directory, store, segment, &mut found));
+        found.retain(|(record, _)| !state.covers(record));
+        let mut tree = state.tree;
         let written = (found.iter().map(|&(_, zxid)| zxid))
             .chain(manifest.map(|it| it.newest().zxid))
             .chain(seal.map(|it| it.zxid))

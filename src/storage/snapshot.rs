@@ -10,6 +10,7 @@ use super::Result;
 use super::codec::{Decoded, Decoder, Encoder, Undecodable};
 use super::error::During;
 use super::frame::{FrameReader, Magic, write_frame, write_opening};
+use super::segment::RecordAt;
 use crate::host::DiskFile;
 use crate::model::{Acls, SessionId};
 use crate::tree::{Frozen, Node, Restore, Tree};
@@ -21,8 +22,18 @@ const SESSIONS_PER_FRAME: usize = 2048;
 /// One great flush at the end would hold up the log's.
 const UNSYNCED_BYTES: u64 = 2 << 20;
 
+#[derive(Default)]
 pub(crate) struct Snapshot {
     pub(crate) tree: Tree,
+    /// What the cluster needs to know besides. It starts with the index of the last record applied.
+    pub(crate) note: Vec<u8>,
+}
+
+impl Snapshot {
+    /// Whether the record is of no use beside this: it was applied, or is from a discarded history.
+    pub(super) fn covers(&self, record: &RecordAt) -> bool {
+        self.note.first_chunk().is_some_and(|&last| record.index <= u64::from_le_bytes(last))
+    }
 }
 
 /// Writes the snapshot durably, unless `cancelled` is set first.
@@ -33,58 +44,73 @@ pub(crate) fn write(
     note: &[u8],
     cancelled: &AtomicBool,
 ) -> Result<()> {
+    let (mut frames, mut bytes) = (Frames::new(state, note), Vec::new());
     let (mut written, mut synced) = (0, 0);
-    let sink = |bytes: &[u8]| {
+    while frames.next(&mut bytes).during("write", path)? {
         if cancelled.load(Ordering::Relaxed) {
-            return Err(io::Error::new(io::ErrorKind::Interrupted, "the server is stopping"));
+            let stopping = io::Error::new(io::ErrorKind::Interrupted, "the server is stopping");
+            return Err(stopping).during("write", path);
         }
-        file.write_at(written, bytes)?;
+        file.write_at(written, &bytes).during("write", path)?;
         written += bytes.len() as u64;
+        bytes.clear();
         if written - synced >= UNSYNCED_BYTES {
             synced = written;
-            file.sync()?;
+            file.sync().during("write", path)?;
         }
-        Ok(())
-    };
-    encode(state, note, sink).and_then(|()| file.sync()).during("write", path)
+    }
+    drop(frames);
+    file.sync().during("write", path)
 }
 
-fn encode(
+/// Encodes a snapshot piece by piece.
+pub(crate) struct Frames {
     state: Frozen,
-    note: &[u8],
-    mut sink: impl FnMut(&[u8]) -> io::Result<()>,
-) -> io::Result<()> {
-    let mut bytes = Vec::new();
-    write_opening(&mut bytes, MAGIC, |out| {
-        out.i64(state.zxid)
-            .u64(state.sessions.len() as u64)
-            .u64(state.node_count as u64)
-            .bytes(note);
-    });
-    let mut frame = 0;
-    for sessions in state.sessions.chunks(SESSIONS_PER_FRAME) {
-        frame += 1;
-        write_frame(&mut bytes, frame, |out| {
-            sessions.iter().fold(out, |out, (id, terms)| out.i64(id.0).terms(terms));
+    /// The opening and the sessions, until they have been given out.
+    head: Vec<u8>,
+    frame: u32,
+    nodes: usize,
+    acl_numbers: HashMap<Acls, u32>,
+}
+
+impl Frames {
+    pub(crate) fn new(state: Frozen, note: &[u8]) -> Self {
+        let (mut head, mut frame) = (Vec::new(), 0);
+        write_opening(&mut head, MAGIC, |out| {
+            out.i64(state.zxid)
+                .u64(state.sessions.len() as u64)
+                .u64(state.node_count as u64)
+                .bytes(note);
         });
+        for sessions in state.sessions.chunks(SESSIONS_PER_FRAME) {
+            frame += 1;
+            write_frame(&mut head, frame, |out| {
+                sessions.iter().fold(out, |out, (id, terms)| out.i64(id.0).terms(terms));
+            });
+        }
+        Self { state, head, frame, nodes: 0, acl_numbers: HashMap::new() }
     }
-    let (mut acl_numbers, mut nodes) = (HashMap::new(), 0);
-    while nodes < state.node_count {
-        frame += 1;
-        let has_more = write_frame(&mut bytes, frame, |out| {
-            state.next_nodes(|node| {
-                nodes += 1;
-                encode_node(out, node, &mut acl_numbers);
-                out.0.len() < FRAME_BYTES
+
+    /// Appends the next piece. Returns false if there was none.
+    pub(crate) fn next(&mut self, bytes: &mut Vec<u8>) -> io::Result<bool> {
+        if self.nodes >= self.state.node_count {
+            return Ok(false);
+        }
+        bytes.extend(std::mem::take(&mut self.head));
+        self.frame += 1;
+        let full = bytes.len() + FRAME_BYTES;
+        let has_more = write_frame(bytes, self.frame, |out| {
+            self.state.next_nodes(|node| {
+                self.nodes += 1;
+                encode_node(out, node, &mut self.acl_numbers);
+                out.0.len() < full
             })
         });
-        if !has_more && nodes < state.node_count {
+        if !has_more && self.nodes < self.state.node_count {
             return Err(io::Error::other("the tree was replaced meanwhile"));
         }
-        sink(&bytes)?;
-        bytes.clear();
+        Ok(true)
     }
-    Ok(())
 }
 
 /// ACLs are numbered from 1 as they come, and spelled out the first time. 0 is the open one.
@@ -119,7 +145,7 @@ fn decode_node(input: &mut Decoder, known_acls: &mut Vec<Acls>) -> Decoded<Node>
 
 pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
     let mut reader = FrameReader::new(file, path, 0)?;
-    let (zxid, mut sessions_left, mut nodes_left, _note) = reader.opening(MAGIC, |input| {
+    let (zxid, mut sessions_left, mut nodes_left, note) = reader.opening(MAGIC, |input| {
         Ok((input.i64()?, input.u64()?, input.u64()?, input.bytes()?.to_vec()))
     })?;
     let (mut restore, mut known_acls) = (Restore::new(zxid), vec![Acls::anyone_all()]);
@@ -142,5 +168,5 @@ pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
         })?;
         restored.map_err(|error| reader.damaged(error))?;
     }
-    Ok(Snapshot { tree: restore.finish().map_err(|error| reader.damaged(error))? })
+    Ok(Snapshot { tree: restore.finish().map_err(|error| reader.damaged(error))?, note })
 }

@@ -124,20 +124,31 @@ impl Store {
         note: &[u8],
         first_segment: u64,
     ) -> Result<()> {
-        let (snapshot, zxid) = (self.next_snapshot.fetch_add(1, Ordering::Relaxed), state.zxid);
-        let name = Name::Snapshot(snapshot);
-        let path = self.directory.path(name);
-        (self.directory.disk.create(&path).during("create", &path))
-            .and_then(|file| snapshot::write(&*file, &path, state, note, &self.stopping))
-            .and_then(|()| self.directory.sync_entry(name))
-            .inspect_err(|_| self.directory.discard(name))?;
+        let zxid = state.zxid;
+        let snapshot = self.write_snapshot(state, note)?;
         self.update_manifest(|manifest| {
             manifest.bases.push(Base { snapshot, zxid, first_segment });
             let surplus = manifest.bases.len().saturating_sub(self.options.snapshots_kept.max(2));
             manifest.bases.drain(..surplus);
         })?;
-        tracing::debug!(path = &*path.to_string_lossy(), zxid, "snapshot written");
+        tracing::debug!(snapshot, zxid, "snapshot written");
         self.purge(false)
+    }
+
+    /// Writes a snapshot durably, and returns its number. The manifest has yet to name it.
+    pub(crate) fn write_snapshot(&self, state: Frozen, note: &[u8]) -> Result<u64> {
+        let (snapshot, file) = self.create_snapshot()?;
+        let name = Name::Snapshot(snapshot);
+        snapshot::write(&*file, &self.directory.path(name), state, note, &self.stopping)
+            .and_then(|()| self.directory.sync_entry(name))
+            .inspect_err(|_| self.directory.discard(name))
+            .map(|()| snapshot)
+    }
+
+    pub(super) fn create_snapshot(&self) -> Result<(u64, Box<dyn DiskFile>)> {
+        let snapshot = self.next_snapshot.fetch_add(1, Ordering::Relaxed);
+        let path = self.directory.path(Name::Snapshot(snapshot));
+        Ok((snapshot, self.directory.disk.create(&path).during("create", &path)?))
     }
 
     /// Removes the files that the manifest does not name. Newer ones may be in the making, and go

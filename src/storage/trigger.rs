@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Log, StorageOptions};
+use super::StorageOptions;
 use crate::host::{Clock, Random};
 use crate::model::Zxid;
 use crate::tree::Tree;
@@ -38,7 +38,7 @@ impl SnapshotTrigger {
         trigger
     }
 
-    pub(crate) fn is_due(&self, log: &Log, tree: &Tree) -> bool {
+    pub(crate) fn is_due(&self, log_bytes: u64, tree: &Tree) -> bool {
         if let Some(retry_at) = self.retry_at {
             return self.clock.monotonic() >= retry_at;
         }
@@ -48,7 +48,7 @@ impl SnapshotTrigger {
         let enough = |most: u64| {
             (tree.zxid() - self.last.1) as f64 >= most as f64 * (1.0 - self.jitter / 2.0)
         };
-        (log.bytes - self.last.0) as f64 >= bytes
+        (log_bytes - self.last.0) as f64 >= bytes
             || self.options.snapshot_transactions.is_some_and(enough)
     }
 

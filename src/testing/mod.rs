@@ -16,6 +16,8 @@
 //! ```
 
 mod aim;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod faults;
 #[cfg(feature = "net")]
 #[doc(hidden)]
@@ -26,6 +28,8 @@ mod server;
 mod sim_disk;
 
 pub use aim::Aim;
+#[cfg(feature = "cluster")]
+pub use cluster::{LinkFaults, TestCluster, TestClusterBuilder};
 pub use faults::{Faults, Hold};
 pub use manual::{ManualClock, SeededRandom};
 pub use server::{TestServer, TestServerBuilder};

@@ -2,7 +2,7 @@
 
 use super::slab::NodeId;
 use super::{Node, Session, Tree, Usage, next_version};
-use crate::model::{Change, EventType, Lifetime, Stat, Txn, path};
+use crate::model::{Change, Data, EventType, Lifetime, SessionId, Stat, Txn, path};
 
 /// Is told what a transaction does, step by step.
 pub(crate) trait Observer {
@@ -49,6 +49,18 @@ impl Tree {
         Ok(())
     }
 
+    /// Makes a change outside any log, after leaving `skipped` zxids unused.
+    pub(crate) fn amend(
+        &mut self,
+        skipped: i64,
+        time: i64,
+        session: SessionId,
+        change: Change,
+    ) -> Result<(), ApplyError> {
+        self.zxid += skipped;
+        self.apply(&Txn { zxid: self.zxid + 1, time, session, change }, &mut ())
+    }
+
     fn apply_part(
         &mut self,
         txn: &Txn,
@@ -66,17 +78,9 @@ impl Tree {
                 self.delete(self.existing(path)?, txn, observer).map(|()| None)
             }
             Change::SetData { path, data } => {
-                let id = self.existing(path)?;
-                let growth = data.len() as i64 - self.nodes[id].data.len() as i64;
-                self.update(id, |node| {
-                    node.data = data.clone();
-                    node.version = next_version(node.version);
-                    (node.mzxid, node.mtime) = (txn.zxid, txn.time);
-                });
-                self.charge_quotas(path, Usage { count: 0, bytes: growth });
-                observer.event(EventType::NodeDataChanged, &self.nodes[id]);
-                Ok(Some(id))
+                self.set_data(path, data, next_version, txn, observer)
             }
+            Change::Configure { data } => self.set_data(path::CONFIG, data, |_| -1, txn, observer),
             Change::SetAcl { path, acls } => {
                 let id = self.existing(path)?;
                 let node = self.nodes.get_mut(id);
@@ -116,6 +120,25 @@ impl Tree {
         observer.event(EventType::NodeCreated, &self.nodes[id]);
         observer.event(EventType::NodeChildrenChanged, &self.nodes[parent]);
         Ok(id)
+    }
+
+    fn set_data(
+        &mut self,
+        path: &str,
+        data: &Data,
+        version_after: impl FnOnce(i32) -> i32,
+        txn: &Txn,
+        observer: &mut impl Observer,
+    ) -> Result<Option<NodeId>, ApplyError> {
+        let id = self.existing(path)?;
+        let growth = data.len() as i64 - self.nodes[id].data.len() as i64;
+        self.update(id, |node| {
+            (node.data, node.version) = (data.clone(), version_after(node.version));
+            (node.mzxid, node.mtime) = (txn.zxid, txn.time);
+        });
+        self.charge_quotas(path, Usage { count: 0, bytes: growth });
+        observer.event(EventType::NodeDataChanged, &self.nodes[id]);
+        Ok(Some(id))
     }
 
     fn delete(

@@ -151,6 +151,14 @@ impl Tree {
         self.sessions.values().map(|session| session.ephemerals.len()).sum()
     }
 
+    /// What `/zookeeper/config` lists.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn members(&self) -> crate::model::Members {
+        self.get(path::CONFIG)
+            .map(|node| crate::model::Members::read(&node.data))
+            .unwrap_or_default()
+    }
+
     pub(crate) fn quotas(&self) -> &Quotas {
         &self.quotas
     }

@@ -18,7 +18,6 @@ fn code(error: &Error) -> i32 {
         Error::Timeout => -7,
         Error::BadArguments { .. } | Error::LimitExceeded { .. } => -8,
         Error::NewConfigNoQuorum => -13,
-        Error::ReconfigInProgress => -14,
         Error::NoNode { .. } => NO_NODE,
         Error::NoAuth { .. } => -102,
         Error::BadVersion { .. } | Error::BadConfigVersion { .. } => -103,

@@ -77,7 +77,7 @@ fn zookeeper_classpath() -> io::Result<String> {
 }
 
 /// Stays below the kernel's range for outgoing connections, which could take a stopped server's port.
-fn unused_address() -> SocketAddr {
+pub fn unused_address() -> SocketAddr {
     static NEXT_PORT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(10_000..30_000).into());
     loop {
         let address = (Ipv4Addr::LOCALHOST, NEXT_PORT.fetch_add(1, Ordering::Relaxed)).into();

@@ -4,13 +4,14 @@ use std::io::{IsTerminal, stderr};
 
 use anyhow::Context;
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 pub(crate) fn start(as_json: bool) -> anyhow::Result<()> {
     let filter = match std::env::var("RUST_LOG").ok().filter(|text| !text.trim().is_empty()) {
         Some(text) => text.parse().with_context(|| format!("RUST_LOG is {text:?}"))?,
-        None => Targets::new().with_default(Level::INFO),
+        // It warns at every message to a member that is down. zoolet says what matters itself.
+        None => Targets::new().with_default(Level::INFO).with_target("openraft", LevelFilter::OFF),
     };
     // An audit log that zoo.cfg asks for is not switched off by a wish for less noise.
     let filter = filter.with_target("zoolet::audit", Level::INFO);

@@ -1,4 +1,4 @@
-//! `zoolet verify` and `zoolet salvage`.
+//! `zoolet verify`, `zoolet salvage` and `zoolet rebuild`.
 
 use std::path::PathBuf;
 
@@ -22,6 +22,16 @@ pub(crate) struct Salvage {
     #[command(flatten)]
     source: Source,
     /// A new or empty directory, to be zoolet's dataDir
+    #[arg(long, value_name = "DIR")]
+    to: PathBuf,
+}
+
+/// Copy a surviving member's data to seed a new cluster, once a quorum is lost for good
+#[derive(clap::Args)]
+pub(crate) struct Rebuild {
+    #[command(flatten)]
+    source: Source,
+    /// A new or empty directory, to be the dataDir of one voter. The others start empty
     #[arg(long, value_name = "DIR")]
     to: PathBuf,
 }
@@ -64,5 +74,14 @@ impl Salvage {
             output.remark("The log's seal cannot be read, so later writes may be lost unseen.")?;
         }
         Ok(())
+    }
+}
+
+impl Rebuild {
+    pub(crate) fn run(self, output: &mut Output) -> anyhow::Result<()> {
+        let kept_through = spin("rebuilding", || self.source.data_dir().rebuild(&self.to))?;
+        let (json, to) = (json!({ "kept_through": kept_through }), self.to.display());
+        output.report(&json, format_args!("Kept all up to zxid {kept_through:#x}, in {to}."))?;
+        Ok(output.remark("Every session is closed. Writes that this member lacked are lost.")?)
     }
 }

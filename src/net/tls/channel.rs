@@ -1,9 +1,9 @@
-//! The server's end of TLS, over a socket that never blocks.
+//! One end of TLS, over a socket that never blocks.
 
 use std::io::{self, ErrorKind, IoSlice, Read, Write};
 
 use mio::net::TcpStream;
-use rustls::ServerConnection;
+use rustls::{Connection, ServerConnection};
 
 use super::{Tls, subject};
 
@@ -13,16 +13,27 @@ const UNSENT_BYTES: usize = 64 << 10;
 const READS_PER_TURN: usize = 16;
 
 pub(in crate::net) struct Channel {
-    connection: ServerConnection,
+    connection: Connection,
     pub(in crate::net) unsent_bytes: usize,
 }
 
 impl Channel {
     pub(in crate::net) fn new(tls: &Tls) -> io::Result<Self> {
         let config = tls.server_config().map_err(io::Error::other)?;
-        let mut connection = ServerConnection::new(config).map_err(io::Error::other)?;
+        Ok(Self::over(ServerConnection::new(config).map_err(io::Error::other)?.into()))
+    }
+
+    #[cfg(feature = "cluster")]
+    pub(in crate::net) fn dial(tls: &Tls, host: &str) -> io::Result<Self> {
+        let config = tls.client_config().map_err(io::Error::other)?;
+        let name = host.to_owned().try_into().map_err(io::Error::other)?;
+        let connection = rustls::ClientConnection::new(config, name).map_err(io::Error::other)?;
+        Ok(Self::over(connection.into()))
+    }
+
+    fn over(mut connection: Connection) -> Self {
         connection.set_buffer_limit(Some(UNSENT_BYTES));
-        Ok(Self { connection, unsent_bytes: 0 })
+        Self { connection, unsent_bytes: 0 }
     }
 
     fn process(&mut self, tcp: &TcpStream) -> io::Result<()> {

@@ -10,9 +10,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use rustls::ServerConfig;
 use rustls::crypto::{CryptoProvider, ring};
 use rustls::server::NoServerSessionStorage;
+use rustls::{ClientConfig, ServerConfig};
 
 pub(super) use channel::Channel;
 pub use store::TlsStore;
@@ -85,6 +85,8 @@ struct Loaded {
 #[derive(Clone)]
 struct Configs {
     server: Arc<ServerConfig>,
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code, reason = "only members dial"))]
+    client: Option<Arc<ClientConfig>>,
 }
 
 impl Tls {
@@ -143,6 +145,13 @@ impl Tls {
     /// For one accepted connection. Once it has succeeded it never fails.
     pub(crate) fn server_config(&self) -> Result<Arc<ServerConfig>, TlsError> {
         Ok(self.configs()?.server)
+    }
+
+    /// For one outgoing connection. Once it has succeeded it never fails.
+    #[cfg(feature = "cluster")]
+    pub(crate) fn client_config(&self) -> Result<Arc<ClientConfig>, TlsError> {
+        let lacking = || TlsError::Settings("a trust store is needed to check members".into());
+        self.configs()?.client.ok_or_else(lacking)
     }
 
     fn configs(&self) -> Result<Configs, TlsError> {
@@ -228,6 +237,16 @@ impl Settings {
         // Connections are long-lived, and a resumed one would skip the check of its certificate.
         server.session_storage = Arc::new(NoServerSessionStorage {});
         server.send_tls13_tickets = 0;
-        Ok(Configs { server: Arc::new(server) })
+
+        let client = verifier.map(|verifier| {
+            ClientConfig::builder_with_provider(provider)
+                .with_protocol_versions(&versions)
+                .map_err(unusable)?
+                .dangerous()
+                .with_custom_certificate_verifier(verifier)
+                .with_client_auth_cert(chain, key)
+                .map_err(|error| self.key_store.error(error))
+        });
+        Ok(Configs { server: Arc::new(server), client: client.transpose()?.map(Arc::new) })
     }
 }

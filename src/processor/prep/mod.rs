@@ -1,14 +1,23 @@
 //! Prep: where writes are decided.
 
+#[cfg(feature = "cluster")]
+mod leader;
 mod outstanding;
+#[cfg(feature = "cluster")]
+mod reconfig;
 mod rules;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::finalize::RUN;
 use super::{Engine, Request, RequestProcessor};
 use crate::model::{Change, Fault, Txn};
+#[cfg(feature = "cluster")]
+pub(crate) use leader::LeaderPrep;
 use outstanding::Outstanding;
+#[cfg(feature = "cluster")]
+pub(crate) use reconfig::Candidates;
 use rules::Judge;
 
 /// Checks each write against the tree and the changes that are prepared but not yet applied, and
@@ -19,12 +28,14 @@ use rules::Judge;
 pub struct PrepProcessor {
     engine: Arc<Engine>,
     outstanding: Outstanding,
+    /// Set by a leader when what is outstanding may never commit.
+    is_stale: Arc<AtomicBool>,
 }
 
 impl PrepProcessor {
     pub(crate) fn new(engine: Arc<Engine>) -> Self {
         let outstanding = Outstanding::new(&engine.tree.read());
-        Self { engine, outstanding }
+        Self { engine, outstanding, is_stale: Arc::default() }
     }
 }
 
@@ -34,6 +45,10 @@ impl RequestProcessor for PrepProcessor {
         for run in batch.chunks_mut(RUN) {
             let tree = engine.read_tree().map_err(Fault::new)?;
             let time = engine.clock.unix_millis();
+            if self.is_stale.load(Relaxed) {
+                self.is_stale.store(false, Relaxed);
+                self.outstanding = Outstanding::new(&tree);
+            }
             self.outstanding.retire(tree.zxid());
             for request in run.iter_mut().filter(|request| request.needs_prep()) {
                 let (view, caller) = (self.outstanding.next(&tree), &*request.caller);

@@ -12,7 +12,7 @@ use crate::tree::{Node, Quota, QuotaSource, Quotas, Tree, Usage};
 #[derive(Clone)]
 pub(super) struct Facts {
     pub(super) data_length: usize,
-    /// Kept only where quotas are written.
+    /// Kept only where quotas and members are written.
     pub(super) data: Option<Data>,
     pub(super) acls: Acls,
     pub(super) lifetime: Lifetime,
@@ -39,7 +39,7 @@ impl Facts {
     }
 
     pub(super) fn kept(path: &str, data: &Data) -> Option<Data> {
-        path.starts_with(path::QUOTA).then(|| data.clone())
+        (path.starts_with(path::QUOTA) || path == path::CONFIG).then(|| data.clone())
     }
 
     fn owner(&self) -> Option<SessionId> {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::outstanding::{Facts, View};
 use crate::model::{
-    Acls, Change, CreateMode, CreateOptions, CreateSequence, Data, Error, Fault, Lifetime, Limits,
-    Operation, Password, Permission, Result, SessionTerms, Zxid, path,
+    Acls, Change, CreateMode, CreateOptions, CreateSequence, Data, Error, Lifetime, Limits,
+    Operation, Password, Permission, Result, Role, SessionTerms, Zxid, path,
 };
 use crate::processor::Engine;
 use crate::session::Attachment;
@@ -29,7 +29,14 @@ impl Judge<'_> {
         let terms = self.view.session(self.caller.session);
         match (operation, terms) {
             (Operation::Reap { path }, _) => Ok(self.reap(path)),
-            (Operation::OpenSession { timeout }, None) => self.open(*timeout),
+            // The leader's own, when the members' settings have been edited.
+            #[cfg(feature = "cluster")]
+            (Operation::Reconfig { change, .. }, _) if self.caller.session.0 == 0 => {
+                self.reconfig(change, None)
+            }
+            (Operation::OpenSession { timeout }, None) => {
+                Ok(self.attach(*timeout, self.engine.new_password()?))
+            }
             (Operation::ResumeSession { timeout, password }, Some(terms))
                 if terms.password == *password =>
             {
@@ -43,6 +50,10 @@ impl Judge<'_> {
             (Operation::SetAcl { path, acls, version }, _) => self.set_acl(path, acls, *version),
             (Operation::Reconfig { .. }, _) if !self.engine.settings.allows_reconfig => {
                 Err(Error::ReconfigDisabled)
+            }
+            #[cfg(feature = "cluster")]
+            (Operation::Reconfig { change, version }, _) if self.is_member() => {
+                self.reconfig(change, *version)
             }
             (Operation::Reconfig { .. }, _) => Err(Error::Unimplemented),
             (single, _) => self.part(single),
@@ -162,6 +173,9 @@ impl Judge<'_> {
 
     fn set_data(&mut self, path: &Arc<str>, data: &Data, version: Option<i32>) -> Result<Change> {
         let mut node = self.valid_and_permitted(path, Permission::WRITE)?;
+        if **path == *path::CONFIG && self.is_member() {
+            return Err(Error::bad_arguments(path, "the members change only through reconfig"));
+        }
         let growth = Usage { count: 0, bytes: data.len() as i64 - node.data_length as i64 };
         self.check_quotas(path, growth)?;
         check_version(path, version, node.version)?;
@@ -181,20 +195,9 @@ impl Judge<'_> {
         Ok(Change::SetAcl { path: path.clone(), acls })
     }
 
-    fn open(&mut self, timeout: Duration) -> Result<Change> {
-        let mut password = Password::default();
-        self.engine
-            .random
-            .fill(&mut password.0)
-            .map_err(|error| Error::ServerFailed(Fault::new(error)))?;
-        Ok(self.attach(timeout, password))
-    }
-
     fn attach(&mut self, timeout: Duration, password: Password) -> Change {
-        let allowed = &self.engine.settings.session_timeouts;
-        let timeout = timeout.clamp(*allowed.start(), *allowed.end());
         let terms = SessionTerms {
-            timeout,
+            timeout: self.engine.allowed_timeout(timeout),
             password,
             generation: self.view.zxid(),
             home: self.caller.home,
@@ -209,6 +212,10 @@ impl Judge<'_> {
         }
         self.view.put_session(self.caller.session, None);
         Change::CloseSession { expired }
+    }
+
+    fn is_member(&self) -> bool {
+        self.engine.role.load() != Role::Standalone
     }
 
     fn permitted(&self, path: &str, wanted: Permission) -> Result<Facts> {

@@ -1,0 +1,14 @@
+//! How members talk: messages, calls over them, and the sockets that carry them.
+
+mod calls;
+mod dispatch;
+mod link;
+mod links;
+mod message;
+mod network;
+
+pub(super) use calls::Calls;
+pub(crate) use calls::Route;
+pub(crate) use links::Links;
+pub(super) use message::{Answer, Call, CallError, Forwarded, Report, Standing};
+pub(super) use network::Network;
