@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from kazoo.client import KazooClient
 from kazoo.exceptions import QuotaExceededError
+from kazoo.protocol.states import ZnodeStat
 
 from harness import calls
 from harness.calls import Request
@@ -29,7 +30,7 @@ SUPER = [("digest", SUPER_CREDENTIALS)]
 BUSY = {"snapCount": 400, "preAllocSize": 256}
 QUOTA = "/zookeeper/quota/limited"
 
-Tree = dict[str, object]
+Tree = dict[str, tuple[tuple[bytes | None, ZnodeStat], object]]
 
 
 def zoolet(*arguments: str | Path) -> str:
@@ -51,6 +52,15 @@ def read_tree(address: str) -> Tree:
                 level += [f"{path.rstrip('/')}/{name}" for name in children.get()]
     del tree["/zookeeper/config"]
     return tree
+
+
+def lasting(tree: Tree) -> dict[str, object]:
+    """What stays the same when every session is closed."""
+    return {
+        path: (data, stat.czxid, stat.mzxid, stat.version, acls)
+        for path, ((data, stat), acls) in tree.items()
+        if not stat.ephemeralOwner
+    }
 
 
 def read_files(folder: Path) -> dict[str, bytes]:
@@ -207,8 +217,33 @@ def test_in_and_out_after_a_kill_under_load(compression: str, log_dir: str, tmp_
     assert "digest matches" in again
 
 
-def test_a_member_of_an_ensemble_is_imported(tmp_path: Path) -> None:
-    with launch(Product.ZOOKEEPER, tmp_path / "old", Topology(3), BUSY) as members:
+def last_zxid(data: Path) -> int:
+    try:
+        report = zoolet("import", "--from", data, "--to", data.with_name("trial"))
+    except subprocess.CalledProcessError:
+        # A member's snapshot can show a write that only the others had logged.
+        return -1
+    return int(re.findall(r"zxid (0x\w+)", report)[0], 16)
+
+
+def set_aside(member: Server, name: str) -> Path:
+    """Leaves the member a data directory with only `myid`."""
+    old = member.data.rename(member.data.with_name(name))
+    member.data.mkdir()
+    shutil.copy(old / "myid", member.data)
+    return old
+
+
+def start_as(product: Product, members: list[Server]) -> None:
+    for member in members:
+        member.product = product
+        member.spawn()
+    for member in members:
+        member.wait_until_serving()
+
+
+def test_an_ensemble_becomes_a_cluster_and_goes_back(tmp_path: Path) -> None:
+    with launch(Product.ZOOKEEPER, tmp_path, Topology(3), BUSY) as members:
         # The log then holds two epochs.
         [leader] = [member for member in members if member.mode() == "leader"]
         with Connection(leader.port) as connection:
@@ -217,25 +252,28 @@ def test_a_member_of_an_ensemble_is_imported(tmp_path: Path) -> None:
         leader.stop()
         leader.start()
         wait_until(lambda: all(member.mode() for member in members), "all three serve")
-        calm = {member.data: snapshots(member.data) for member in members}
-        acknowledged = kill_under_load(members)
 
-    def last_zxid(data: Path) -> int:
-        try:
-            report = zoolet("import", "--from", data, "--to", data.with_name("trial"))
-        except subprocess.CalledProcessError:
-            # Its snapshot can show a write that only the others had logged.
-            return -1
-        return int(re.findall(r"zxid (0x\w+)", report)[0], 16)
+        with resident(members[1]) as client:
+            calm = {member: snapshots(member.data) for member in members}
+            acknowledged = kill_under_load(members)
+            old = {member: set_aside(member, "old") for member in members}
+            # Any one member may lack the last writes, which the other two had logged.
+            seed = max(members, key=lambda member: last_zxid(old[member]))
+            expected = recovered_by_zookeeper(old[seed], calm[seed], old[seed], tmp_path / "copy")
+            assert acknowledged | {"/early"} <= expected.keys()
+            assert "digest matches" in zoolet("import", "--from", old[seed], "--to", seed.data)
+            start_as(Product.ZOOLET, members)
+            assert [read_tree(member.address) for member in members] == [expected] * 3
+            check_resumed(client)
+            client.create("/later")
 
-    # Any one member may lack the last writes, which the other two had logged.
-    source = max(calm, key=last_zxid)
-    expected = recovered_by_zookeeper(source, calm[source], source, tmp_path / "copy")
-    assert acknowledged | {"/early"} <= expected.keys()
-    server = Server(Product.ZOOLET, tmp_path / "new", 1, {})
-    assert "digest matches" in zoolet("import", "--from", source, "--to", server.data)
-    try:
-        server.start()
-        assert read_tree(server.address) == expected
-    finally:
-        server.stop()
+        expected = read_tree(seed.address)
+        for member in members:
+            member.stop()
+        ours = {member: set_aside(member, "ours") for member in members}
+        zoolet("rebuild", "--from", ours[seed], "--to", tmp_path / "alone")
+        for member in members:
+            zoolet("export", "--from", tmp_path / "alone", "--to", member.data)
+        start_as(Product.ZOOKEEPER, members)
+        for member in members:
+            assert lasting(read_tree(member.address)) == lasting(expected)

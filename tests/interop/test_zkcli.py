@@ -1,16 +1,19 @@
 """zkCli.sh, and with it the Java client."""
 
+import re
 import signal
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
-from harness.launcher import Server
+from harness.launcher import SUPER_CREDENTIALS, Product, Server, Topology, launch
 from harness.shell import Shell
 
 CONNECTED = "state:SyncConnected type:None"
 OWNER = r"^ephemeralOwner = (0x[0-9a-f]+)"
+VERSION = r"^version=([0-9a-f]+)$"
 
 
 @pytest.fixture
@@ -58,3 +61,22 @@ def test_the_session_and_its_watch_resume_across_kill_9(server: Server, shell: S
     shell.ask("getEphemerals /", r"^\[/alive\]$")
     assert shell.ask("stat /alive", OWNER)[1] == owner
     shell.ask("set /alive still", "type:NodeDataChanged path:/alive")
+
+
+def test_reconfig_removes_a_member_and_adds_it_again(either: Product, tmp_path: Path) -> None:
+    with launch(either, tmp_path, Topology(3), {"reconfigEnabled": "true"}) as members:
+        # A change of leader would cost the shell its connection.
+        [leader] = [member for member in members if member.mode() == "leader"]
+        number, other = next(pair for pair in enumerate(members, 1) if pair[1] is not leader)
+        with closing(Shell(leader.address)) as shell:
+            shell.expect(CONNECTED)
+            line = shell.ask("config", rf"^server\.{number}=.*:participant")[0]
+            first = shell.expect(VERSION)[1]
+            shell.ask(f"reconfig -remove {number}", "Insufficient permission")
+            shell.type(f"addauth digest {SUPER_CREDENTIALS}")
+            second = shell.ask(f"reconfig -v {first} -remove {number}", VERSION)[1]
+            assert int(second, 16) > int(first, 16)
+
+            joining = f"{line};{other.address}"
+            shell.ask(f"reconfig -v {first} -add {joining}", "version No is not valid")
+            shell.ask(f"reconfig -v {second} -add {joining}", f"^{re.escape(joining)}$")
