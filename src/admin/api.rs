@@ -35,6 +35,16 @@ pub(super) fn health_name(health: &Health) -> &'static str {
     }
 }
 
+/// Each stage under a name of its own. A place would not do, since a leader has one stage more.
+pub(super) fn named_stages(status: &Status) -> Vec<(String, &StageStatus)> {
+    Vec::from_iter(status.stages.iter().enumerate().map(|(place, stage)| {
+        match status.stages[..place].iter().filter(|other| other.name == stage.name).count() {
+            0 => (stage.name.clone(), stage),
+            earlier => (format!("{} {}", stage.name, earlier + 1), stage),
+        }
+    }))
+}
+
 /// A member of the cluster, or a standalone server by itself.
 pub(super) struct Member {
     pub(super) id: u64,
@@ -68,10 +78,18 @@ pub(super) fn status(gauges: &Gauges) -> Value {
         Health::Ok => None,
         Health::Degraded(fault) | Health::Failed(fault) => Some(fault.to_string()),
     };
-    let member = |Member { id, address, is_voter, is_leader, lag }| json!({ "id": id, "address": address, "is_voter": is_voter, "is_leader": is_leader, "lag": lag });
-    let stage = |stage: &StageStatus| {
+    let member = |member: Member| {
         json!({
-            "name": stage.name,
+            "id": member.id,
+            "address": member.address,
+            "is_voter": member.is_voter,
+            "is_leader": member.is_leader,
+            "lag": member.lag,
+        })
+    };
+    let stage = |(name, stage): (String, &StageStatus)| {
+        json!({
+            "name": name,
             "is_threaded": stage.is_threaded,
             "queued_batches": stage.queued_batches,
             "requests": stage.requests,
@@ -96,7 +114,7 @@ pub(super) fn status(gauges: &Gauges) -> Value {
         "packets_received": gauges.traffic().received,
         "queued_bytes": status.queued_bytes,
         "fsync": histogram(&status.fsync),
-        "stages": Value::from_iter(status.stages.iter().map(stage)),
+        "stages": Value::from_iter(named_stages(&status).into_iter().map(stage)),
         "members": Value::from_iter(members(gauges, &status).into_iter().map(member)),
     })
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use ureq_proto::http::StatusCode;
+use ureq_proto::http::uri::Authority;
 
 use super::api::members;
 use super::routes::Answer;
@@ -143,11 +144,11 @@ fn connections(gauges: &Gauges, in_full: bool) -> Value {
 fn leader(gauges: &Gauges) -> Result<Value> {
     let leader = members(gauges, &gauges.status()).into_iter().find(|member| member.is_leader);
     let leader = leader.ok_or(Error::NotReadOnly)?;
-    let host = leader.address.rsplit_once(':').map(|(host, _)| host.trim_matches(['[', ']']));
+    let address = leader.address.parse::<Authority>().ok();
     Ok(json!({
         "is_leader": leader.id == gauges.chain.engine.settings.server_id,
         "leader_id": leader.id,
-        "leader_ip": host.unwrap_or_default(),
+        "leader_ip": address.as_ref().map_or("", |it| it.host().trim_matches(['[', ']'])),
     }))
 }
 

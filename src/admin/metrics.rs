@@ -8,7 +8,7 @@ use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, 
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
-use super::api::{health_name, members, why_unready};
+use super::api::{health_name, members, named_stages, why_unready};
 use crate::processor::{Histogram, StageStatus};
 use crate::server::facts::Fact;
 use crate::server::{Gauges, Status};
@@ -33,7 +33,7 @@ impl Collector for Scrape {
     fn encode(&self, encoder: DescriptorEncoder) -> fmt::Result {
         let (status, mut output) = (self.0.status(), Output(encoder));
         output.server(&status)?;
-        output.stages(&status.stages)?;
+        output.stages(&named_stages(&status))?;
         output.members(&self.0, &status)?;
         // Under the names that ZooKeeper's own provider gives them, so that dashboards carry over.
         self.0.monitor_facts().into_iter().try_for_each(|(name, fact)| {
@@ -82,13 +82,11 @@ impl Output<'_> {
         histogram(self.begin(MetricType::Histogram, "zoolet_fsync_seconds", help)?, &status.fsync)
     }
 
-    fn stages(&mut self, stages: &[StageStatus]) -> fmt::Result {
+    fn stages(&mut self, stages: &[(String, &StageStatus)]) -> fmt::Result {
         let mut each = |kind, name, help, write: fn(MetricEncoder, &StageStatus) -> fmt::Result| {
             let mut metric = self.begin(kind, name, help)?;
-            // Two hooks can have one name, and their places tell them apart.
-            stages.iter().enumerate().try_for_each(|(place, stage)| {
-                let labels = [("stage", stage.name.clone()), ("place", place.to_string())];
-                write(metric.encode_family(&labels)?, stage)
+            stages.iter().try_for_each(|(name, stage)| {
+                write(metric.encode_family(&[("stage", name.as_str())])?, stage)
             })
         };
         let help = "Requests that the stage has been given.";

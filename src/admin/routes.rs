@@ -61,7 +61,11 @@ impl Answer {
             Error::BadArguments { .. } => StatusCode::BAD_REQUEST,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Self::json(status, &json!({ "error": error.to_string() }))
+        let message = match error {
+            Error::ConnectionLoss => "this server is not serving reads now".into(),
+            other => other.to_string(),
+        };
+        Self::json(status, &json!({ "error": message }))
     }
 
     fn from_probe(obstacle: Option<String>) -> Self {

@@ -54,7 +54,7 @@ impl DataDir {
     }
 
     /// Fills this directory, which must be new or empty, from a backup. A standalone server can
-    /// start on it, and so can the first member of a new cluster.
+    /// start on it, and so can one voter of a new cluster.
     ///
     /// The backup's sessions are ended, and their ephemerals deleted: a client that resumed one
     /// would go back in time, and might believe that it holds a lock which it took later.

@@ -16,7 +16,7 @@ from kazoo.security import make_digest_acl
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 from prometheus_client.openmetrics.parser import text_string_to_metric_families
 
-from harness.launcher import Product, Server, launch
+from harness.launcher import Product, Server, Topology, launch
 from harness.waiting import PATIENCE_SECONDS, wait_until
 
 MARKUP_NAME = "<img src=x onerror=document.title='ran'> & \"é\" #?%2F+"
@@ -158,6 +158,24 @@ def test_the_chain_is_plotted_until_the_server_goes(
     client.stop()
     zoolet.stop()
     expect(page.get_by_role("alert")).to_contain_text("does not answer")
+
+
+def test_members_and_their_lag(browser: Browser, tmp_path: Path) -> None:
+    with launch(Product.ZOOLET, tmp_path, Topology(3, 1), SETTINGS) as servers:
+        leader = next(server for server in servers if server.mode() == "leader")
+        page = browser.new_page(viewport={"width": 1280, "height": 860})
+        page.goto(leader.admin_url())
+        roles = ["leader" if server is leader else "voter" for server in servers[:3]]
+        expect(page.locator("#members .badge")).to_have_text([*roles, "observer"])
+        expect(page.locator("#members td.number")).to_have_text(["0"] * 4)
+        photograph(page, "members")
+        for server in servers:
+            if server is not leader:
+                server.stop()
+        expect(page.get_by_role("alert")).to_contain_text("no leader")
+        expect(page.locator("#members td.number")).to_have_text(["\N{EN DASH}"] * 4)
+        photograph(page, "leaderless")
+        page.close()
 
 
 def test_metrics_parse_strictly(zoolet: Server, client: KazooClient) -> None:

@@ -30,11 +30,11 @@ fn send(server: &Server, request: &str) -> (u16, String) {
     (response[9..12].parse().unwrap(), response.split_once("\r\n\r\n").unwrap().1.into())
 }
 
-fn get(server: &Server, target: &str) -> (u16, String) {
+pub(crate) fn get(server: &Server, target: &str) -> (u16, String) {
     send(server, &format!("GET {target} HTTP/1.1\r\nHost: localhost\r\n\r\n"))
 }
 
-fn get_json(server: &Server, target: &str) -> Value {
+pub(crate) fn get_json(server: &Server, target: &str) -> Value {
     let (status, body) = get(server, target);
     assert_eq!(status, 200, "{target}: {body}");
     serde_json::from_str(&body).unwrap()
@@ -70,9 +70,9 @@ fn metrics_count_what_happened() -> Outcome {
         "ephemerals_count 1",
         "zoolet_fsync_seconds_count 2",
         "zoolet_fsync_seconds_bucket{le=\"+Inf\"} 2",
-        "zoolet_stage_requests_total{stage=\"Hook\",place=\"0\"} 2",
-        "zoolet_stage_requests_total{stage=\"Hook\",place=\"1\"} 2",
-        "zoolet_stage_queued_batches{stage=\"sync\",place=\"4\"} 0",
+        "zoolet_stage_requests_total{stage=\"Hook\"} 2",
+        "zoolet_stage_requests_total{stage=\"Hook 2\"} 2",
+        "zoolet_stage_queued_batches{stage=\"sync\"} 0",
         "zoolet_member_is_leader{member=\"1\"} 1",
         "# EOF",
     ] {

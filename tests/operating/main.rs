@@ -3,6 +3,7 @@
 
 mod admin;
 mod backup;
+mod cluster;
 mod commands;
 mod hooks;
 #[path = "../support/mod.rs"]

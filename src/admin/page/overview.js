@@ -29,20 +29,22 @@ const series = (measure) =>
     value: measure(now, samples[index]),
   }));
 
-/** @type {(total: (status: Status) => number) => Point[]} */
+/** @type {(total: (status: Status) => number | undefined) => Point[]} */
 const rates = (total) =>
-  series(
-    (now, before) =>
-      Math.max(0, total(now) - total(before)) / (now.uptime_seconds - before.uptime_seconds),
-  );
+  series((later, earlier) => {
+    const [now, before] = [total(later), total(earlier)];
+    if (now === undefined || before === undefined) return null;
+    return Math.max(0, now - before) / (later.uptime_seconds - earlier.uptime_seconds);
+  });
 
 /**
  * The 99th percentile of what was timed between each two samples.
- * @type {(histogram: (status: Status) => Histogram) => Point[]}
+ * @type {(histogram: (status: Status) => Histogram | undefined) => Point[]}
  */
 const latencies = (histogram) =>
   series((later, earlier) => {
     const [now, before] = [histogram(later), histogram(earlier)];
+    if (!now || !before) return null;
     let left = Math.ceil(0.99 * (now.count - before.count));
     // Keys that are whole numbers come in rising order.
     for (const [bound, total] of left > 0 ? Object.entries(now.buckets) : []) {
@@ -52,45 +54,34 @@ const latencies = (histogram) =>
     return null;
   });
 
-/** @type {(stage: Stage, place: number) => HTMLElement} */
-function stageCard(stage, place) {
+/** @type {(stage: Stage) => HTMLElement} */
+function stageCard(stage) {
+  // A member has Prep only while it leads.
+  /** @type {(status: Status) => Stage | undefined} */
+  const within = (status) => status.stages.find((it) => it.name === stage.name);
+  const requests = rates((it) => within(it)?.requests);
+  const queued = series((it) => within(it)?.queued_batches ?? null);
+  const times = latencies((it) => within(it)?.latency);
   return element(
     "div",
     { className: "card stage" },
     element("h3", {}, stage.name),
-    plot(
-      "Requests a second",
-      rates((it) => it.stages[place].requests),
-      count,
-      "rate",
-    ),
-    plot(
-      "Batches queued",
-      series((it) => it.stages[place].queued_batches),
-      count,
-      "queue",
-    ),
-    plot(
-      "p99 of a batch",
-      latencies((it) => it.stages[place].latency),
-      micros,
-      "latency",
-    ),
+    plot("Requests a second", requests, count, "rate"),
+    plot("Batches queued", queued, count, "queue"),
+    plot("p99 of a batch", times, micros, "latency"),
   );
 }
 
-/** @type {(stages: Stage[]) => HTMLElement[]} */
-function threads(stages) {
+/** @type {(status: Status) => HTMLElement[]} */
+function threads({ stages, role }) {
+  const shared =
+    role === "standalone" ? "the sender's thread" : "the sender's or the cluster's thread";
   const starts = stages.flatMap((stage, place) =>
     stage.is_threaded || place === 0 ? [place] : [],
   );
   return starts.map((start, index) => {
-    const cards = stages
-      .slice(start, starts[index + 1])
-      .map((it, offset) => stageCard(it, start + offset));
-    const title = stages[start].is_threaded
-      ? `zoolet-${stages[start].name}`
-      : "the sender's thread";
+    const cards = stages.slice(start, starts[index + 1]).map(stageCard);
+    const title = stages[start].is_threaded ? `zoolet-${stages[start].name}` : shared;
     const box = element(
       "div",
       { className: "thread" },
@@ -115,10 +106,7 @@ function memberRow(status, member) {
 
 /** @type {(status: Status) => void} */
 export function showOverview(status) {
-  const last = samples.at(-1);
-  const hasRestarted =
-    last &&
-    (status.uptime_seconds <= last.uptime_seconds || status.stages.length !== last.stages.length);
+  const hasRestarted = status.uptime_seconds <= (samples.at(-1)?.uptime_seconds ?? 0);
   const since = status.uptime_seconds - PLOTTED_SECONDS;
   samples = [...(hasRestarted ? [] : samples.filter((it) => it.uptime_seconds >= since)), status];
 
@@ -158,7 +146,7 @@ export function showOverview(status) {
       "card latency",
     ),
   );
-  byId("chain").replaceChildren(...threads(status.stages));
+  byId("chain").replaceChildren(...threads(status));
   byId("members").replaceChildren(
     table(
       ["Server", "Role", "Address", "#Log entries behind"],
