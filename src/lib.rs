@@ -73,12 +73,14 @@ pub use storage::{
 };
 
 /// Runs the code in the manual as doctests.
-#[cfg(all(doctest, feature = "net", feature = "testing"))]
+#[cfg(all(doctest, feature = "cluster", feature = "testing"))]
 mod manual {
     #[doc = include_str!("../README.md")]
     struct Readme;
     #[doc = include_str!("../docs/architecture.md")]
     struct Architecture;
+    #[doc = include_str!("../docs/cluster.md")]
+    struct Cluster;
     #[doc = include_str!("../docs/durability.md")]
     struct Durability;
     #[doc = include_str!("../docs/limits.md")]
