@@ -8,7 +8,9 @@ mod failover;
 mod members;
 #[cfg(feature = "cli")]
 mod processes;
+#[cfg(feature = "cli")]
 mod sockets;
+#[cfg(feature = "cli")]
 #[path = "../support/mod.rs"]
 pub mod support;
 
