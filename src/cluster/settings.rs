@@ -1,6 +1,7 @@
 //! A member's settings.
 
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use openraft::{Config, SnapshotPolicy};
@@ -74,6 +75,9 @@ impl Cluster {
 
     /// Voters replace a leader that has been silent for about twice this long. Default 500 ms, which
     /// suits round trips of up to some tens of milliseconds. Give all members the same.
+    ///
+    /// No session's timeout is less than six times this, so that a client which is cut off hears
+    /// of that before its session can expire.
     pub fn with_election_timeout(self, election_timeout: Duration) -> Self {
         Self { election_timeout, ..self }
     }
@@ -157,6 +161,20 @@ impl Settings {
     pub(super) fn checksum(&self) -> u32 {
         let roles = Vec::from_iter(self.members.0.values().map(|it| (it.id(), it.is_voter())));
         crc32fast::hash(&super::types::encode(&roles))
+    }
+
+    /// Raises timeouts that would let a session expire while its client still seems connected.
+    ///
+    /// A leader that is cut off goes on for [`Timing::call`], and its members for their patience.
+    pub(crate) fn safe_timeouts(
+        &self,
+        asked: &RangeInclusive<Duration>,
+    ) -> RangeInclusive<Duration> {
+        let least = 6 * self.election_timeout;
+        if *asked.start() < least {
+            tracing::warn!(?least, "raising the least session timeout to six election timeouts");
+        }
+        least.max(*asked.start())..=least.max(*asked.end())
     }
 
     pub(super) fn timing(&self, least_session_timeout: Duration) -> Timing {

@@ -78,6 +78,7 @@ impl ServerBuilder {
         };
         (self.settings.server_id, self.settings.allows_reconfig) =
             (cluster.id, cluster.allows_reconfig);
+        self.settings.session_timeouts = settings.safe_timeouts(&self.settings.session_timeouts);
         let (options, mut recovered) =
             (self.storage_options.clone(), Recovered::in_memory(cluster.id, &*self.random)?);
         let engine = self.engine(match &self.storage {

@@ -104,6 +104,29 @@ fn a_member_that_is_cut_off_disconnects_before_its_sessions_expire() -> TestResu
 }
 
 #[test]
+fn no_settings_let_a_session_expire_while_its_client_seems_connected() -> TestResult {
+    for (election, least) in [(SECOND / 2, SECOND / 10), (5 * SECOND, 4 * SECOND)] {
+        for cuts_off_leader in [false, true] {
+            let cluster = TestCluster::builder()
+                .configure(move |_, cluster, it| {
+                    it.session_timeouts(least..=least)
+                        .cluster(cluster.with_election_timeout(election))
+                })
+                .start()?;
+            let (leader, follower, third) = leader_and_followers(&cluster);
+            let cut_off = if cuts_off_leader { leader } else { follower };
+            let owner = cluster.connect(cut_off)?;
+            owner.create("/held", "", Ephemeral)?;
+            cluster.advance(10 * election);
+            cluster.isolate(&[cut_off]);
+            assert_eq!(owner.state_watcher().changed()?, SessionState::Disconnected);
+            assert_eq!(cluster.print_tree(third).lines().count(), 1);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn sessions_outlast_any_time_without_a_quorum() -> TestResult {
     let mut cluster = TestCluster::new(3);
     let (leader, one, other) = leader_and_followers(&cluster);
