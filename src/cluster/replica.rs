@@ -138,6 +138,8 @@ impl Replica {
         };
         let fault = race(race(self.tick(), failure.recv().map(Result::ok)), leave).await;
         fault.into_iter().for_each(|fault| self.chain.fail(fault, false));
+        // Stopping waits for any snapshot that is being written.
+        self.writer.store.iter().for_each(|store| store.stop());
         self.enter(Life::Stopping);
         while failure.recv().await.is_ok() {}
     }
