@@ -49,6 +49,12 @@ impl Driver {
         std::mem::take(&mut self.replica.calls.lock().outbox)
     }
 
+    /// Whether a real link would carry it.
+    #[cfg(feature = "testing")]
+    pub(crate) fn takes(&self, frame: &[u8]) -> bool {
+        frame.len() <= super::peers::largest_frame(&self.replica.chain.engine.settings.limits)
+    }
+
     /// Any answer goes [back](Route::Back) over `link`.
     pub(crate) fn receive(&mut self, link: u64, frame: &[u8]) -> postcard::Result<()> {
         let _entered = self.runtime.enter();

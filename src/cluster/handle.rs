@@ -54,8 +54,6 @@ impl Handle {
         }
         let (writer, scribe) = Writer::new(log, entries, engine.flushes.clone());
         let origin = engine.random.u64()? | 1;
-        let mut calls = Calls::new(origin);
-        settings.members.0.values().for_each(|member| calls.learn(member.id(), member.address()));
         let replica = Arc::new(Replica {
             id: identity.node,
             origin,
@@ -73,7 +71,7 @@ impl Handle {
             writer,
             snapshot_turn: Arc::default(),
             incoming: Mutex::default(),
-            calls: Mutex::new(calls),
+            calls: Mutex::new(Calls::new(origin)),
             survey: Mutex::default(),
             stops: 0.into(),
             intake: Mutex::default(),

@@ -30,19 +30,18 @@ impl Replica {
     pub(super) fn publish(&self) {
         let engine = &self.chain.engine;
         let (applied, listed) = (self.applied.lock().clone(), engine.tree.read().members());
-        let listed = if listed.0.is_empty() { &self.settings.members } else { &listed };
+        // Standalone data may list the members of a cluster that it was once in.
+        let listed = if applied.log_id.is_some() { &listed } else { &self.settings.members };
         let lags = self.roster.lock().as_ref().map(|roster| roster.lags()).unwrap_or_default();
         let leader =
             applied.reign.map(|reign| reign.leader).filter(|_| engine.role.load().is_serving());
-        let mut calls = self.calls.lock();
-        for member in listed.0.values() {
-            if calls.address(member.id()).is_none() {
-                calls.learn(member.id(), member.address());
-            }
+        let addresses = &mut self.calls.lock().addresses;
+        for member in self.settings.members.0.values().chain(listed.0.values()) {
+            addresses.learn(member.id(), member.address());
         }
         let status = |&id: &u64| MemberStatus {
             id,
-            address: calls.address(id).map_or(String::new(), ToString::to_string),
+            address: addresses.of(id).map_or(String::new(), ToString::to_string),
             is_voter: applied.membership.voter_ids().any(|node| node.server == id),
             is_leader: leader == Some(id),
             lag: lags.get(&id).copied(),

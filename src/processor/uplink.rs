@@ -12,12 +12,26 @@ use super::Engine;
 use crate::model::{Operation, Role, Zxid};
 use crate::session::Attachment;
 
+/// No more is sent until some has its outcome. A link closes when too much waits on it.
+const UNSETTLED_BYTES: usize = 8 << 20;
+
 /// What the leader needs of a request.
 #[derive(Clone)]
 pub(crate) struct Forward {
     pub(crate) caller: Arc<Attachment>,
     pub(crate) generation: Zxid,
     pub(crate) operation: Operation,
+}
+
+impl Forward {
+    /// A caller's identities go with each run of its requests.
+    fn weight_after(&self, previous: Option<&Self>) -> usize {
+        let ids = match previous {
+            Some(it) if it.caller.key == self.caller.key && it.generation == self.generation => 0,
+            _ => self.caller.identities.read().proven.iter().map(|who| who.id().len()).sum(),
+        };
+        self.operation.weight() + ids
+    }
 }
 
 /// A member's role changes only under this lock, so Observer sees one role for a whole batch.
@@ -29,7 +43,9 @@ pub(super) struct Outbound {
     /// The requests up to this number have their outcome. Those after it are `outstanding`.
     settled: u64,
     outstanding: VecDeque<Forward>,
-    sent: u64,
+    /// The last number and the weight of each message that is under way.
+    sent: VecDeque<(u64, usize)>,
+    sent_bytes: usize,
     /// An attachment of this generation or an older one may have lost a write, so it makes no more.
     pub(super) cutoff: Zxid,
     /// Clients that were let in to read while there was no leader.
@@ -59,25 +75,31 @@ impl Uplink {
     /// About `bytes` of what has not been sent, with the number of the first.
     pub(crate) fn poll_unsent(&self, bytes: usize, sender: &Waker) -> Poll<(u64, Vec<Forward>)> {
         let outbound = &mut *self.0.lock();
-        let (sent, mut taken) = (outbound.sent.max(outbound.settled), 0);
-        let fits = |forward: &&Forward| {
-            let fits = taken < bytes;
-            taken += forward.operation.weight();
-            fits
-        };
-        let unsent = outbound.outstanding.range((sent - outbound.settled) as usize..);
-        let forwards = Vec::from_iter(unsent.take_while(fits).cloned());
-        outbound.sent = sent + forwards.len() as u64;
+        while let Some((_, weight)) = outbound.sent.pop_front_if(|it| it.0 <= outbound.settled) {
+            outbound.sent_bytes -= weight;
+        }
+        let sent = outbound.sent.back().map_or(outbound.settled, |&(last, _)| last);
+        let (mut forwards, mut taken) = (Vec::<Forward>::new(), 0);
+        for forward in outbound.outstanding.range((sent - outbound.settled) as usize..) {
+            if taken >= bytes || outbound.sent_bytes >= UNSETTLED_BYTES {
+                break;
+            }
+            taken += forward.weight_after(forwards.last());
+            forwards.push(forward.clone());
+        }
         if forwards.is_empty() {
             outbound.sender = Some(sender.clone());
             return Poll::Pending;
         }
+        outbound.sent.push_back((sent + forwards.len() as u64, taken));
+        outbound.sent_bytes += taken;
         Poll::Ready((sent + 1, forwards))
     }
 
     pub(crate) fn send_again(&self) {
         let mut outbound = self.0.lock();
-        outbound.sent = 0;
+        outbound.sent.clear();
+        outbound.sent_bytes = 0;
         outbound.sender.take().into_iter().for_each(Waker::wake);
     }
 
@@ -86,6 +108,9 @@ impl Uplink {
         let count = number.clamp(outbound.settled, outbound.last()) - outbound.settled;
         outbound.outstanding.drain(..count as usize);
         outbound.settled += count;
+        if outbound.sent_bytes >= UNSETTLED_BYTES {
+            outbound.sender.take().into_iter().for_each(Waker::wake);
+        }
     }
 
     /// Also sends any guests away.
@@ -109,5 +134,31 @@ impl Uplink {
         self.set_role(engine, Role::Looking);
         engine.attachments().iter().for_each(|attachment| engine.disconnect(attachment));
         last
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_so_much_is_under_way_however_much_waits() {
+        let (uplink, data) = (Uplink::default(), crate::model::Data::from(&[0; 1 << 20][..]));
+        for _ in 0..100 {
+            let operation =
+                Operation::SetData { path: "/".into(), data: data.clone(), version: None };
+            uplink.0.lock().push(Forward { caller: Arc::default(), generation: 0, operation });
+        }
+        let sent = || {
+            Vec::from_iter(std::iter::from_fn(|| match uplink.poll_unsent(1, Waker::noop()) {
+                Poll::Ready((first, _)) => Some(first),
+                Poll::Pending => None,
+            }))
+        };
+        assert_eq!(sent(), Vec::from_iter(1..=8));
+        uplink.settle(2);
+        assert_eq!(sent(), [9, 10]);
+        uplink.send_again();
+        assert_eq!(sent(), Vec::from_iter(3..=10));
     }
 }

@@ -46,6 +46,30 @@ fn the_leader_judges_by_the_callers_identity_and_its_errors_come_back_whole() ->
 }
 
 #[test]
+fn small_requests_that_grow_on_their_way_still_fit_the_links() -> TestResult {
+    let mut limits = zoolet::Limits::default();
+    (limits.request_bytes, limits.multi_operations) = (64 << 10, 10);
+    let cluster = TestCluster::builder()
+        .configure(move |_, cluster, it| it.limits(limits.clone()).cluster(cluster))
+        .start()?;
+    let (leader, follower, _) = leader_and_followers(&cluster);
+    // An `auth` entry grows into the caller's id, which also goes with each turn of its requests.
+    for member in [leader, follower] {
+        let callers = [cluster.connect(member)?, cluster.connect(member)?];
+        for caller in &callers {
+            caller.auth("digest", format!("{}:secret", "u".repeat(60 << 10)))?;
+        }
+        let acls = if member == leader { Acls::creator_all() } else { Acls::anyone_all() };
+        let create = |number: usize| {
+            let options = Persistent.with_acls(acls.clone());
+            callers[number % 2].pipeline().create(&format!("/{member}-{number}"), "", options)
+        };
+        Vec::from_iter((0..300).map(create)).into_iter().try_for_each(|it| it.wait().map(drop))?;
+    }
+    Ok(())
+}
+
+#[test]
 fn the_leader_reaps_for_all() -> TestResult {
     let mut cluster = TestCluster::new(3);
     let (leader, follower, _) = leader_and_followers(&cluster);

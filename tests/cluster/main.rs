@@ -2,6 +2,7 @@
 
 #![cfg(all(feature = "cluster", feature = "testing"))]
 
+mod addresses;
 mod chain;
 mod chaos;
 mod failover;

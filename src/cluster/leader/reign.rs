@@ -173,17 +173,28 @@ impl Leader<'_> {
         let replica = self.replica;
         if matches!(requests[0].operation, Operation::Reconfig { .. }) {
             self.drain().await?;
+            let metrics = self.raft.metrics().borrow_watched().clone();
+            let candidates = self.with_roster(|roster| roster.observe(&metrics, runtime::now()))?;
+            *replica.chain.engine.candidates.lock() = candidates;
         }
         replica.chain.as_processor(|| self.prep.decide(&mut requests)).map_err(End::Failed)?;
         // Raft's voters change first, so that those who leave may be stopped once the caller hears.
         if let Some(Change::Configure { data }) = requests[0].txn().map(|txn| &txn.change) {
             self.reconcile(&Members::read(data)).await?;
         }
-        let batch = into_batch(requests, replica.applied.lock().index());
-        let after_last =
-            WriteOption::expect_leader(self.last.leader_id).with_last_log_id(self.last);
-        self.in_flight.push_back(propose(self.raft, batch, after_last).await?);
-        self.last.index += 1;
+        let mut requests = requests.into_iter();
+        while requests.len() > 0 {
+            if self.in_flight.len() >= FULL_IN_FLIGHT
+                && let Some(oldest) = self.in_flight.pop_front()
+            {
+                oldest.await?;
+            }
+            let batch = take_batch(&mut requests, replica.applied.lock().index());
+            let after_last =
+                WriteOption::expect_leader(self.last.leader_id).with_last_log_id(self.last);
+            self.in_flight.push_back(propose(self.raft, batch, after_last).await?);
+            self.last.index += 1;
+        }
         Ok(())
     }
 
@@ -208,7 +219,6 @@ impl Leader<'_> {
             && candidates.have_quorum(listed)
             && self
                 .with_roster(|roster| roster.most_list(&members, replica.settings.checksum()))?;
-        *engine.candidates.lock() = candidates;
         if adopts_settings && self.with_roster(Roster::take_turn)? {
             let change = Box::new(MembersChange::Replace(
                 listed.0.values().map(ToString::to_string).collect(),
@@ -265,9 +275,13 @@ impl Leader<'_> {
     }
 }
 
-fn into_batch(requests: Vec<Request>, committed: u64) -> Batch {
+/// Takes as many as make one entry. A transaction can be far larger than its request, and an entry
+/// that no link carries would never commit.
+fn take_batch(requests: &mut impl Iterator<Item = Request>, committed: u64) -> Batch {
     let (mut header, mut txns) = (Header { committed, ..Header::default() }, Vec::new());
-    for request in requests {
+    while txns.len() < 2 * BATCH_BYTES
+        && let Some(request) = requests.next()
+    {
         if let Some(txn) = request.txn() {
             header.zxid = Some(txn.zxid);
             Encoder(&mut txns).txn(txn);

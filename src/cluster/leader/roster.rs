@@ -52,12 +52,17 @@ impl Roster {
         Self { leader, timing, start: now, now, servers, marks, wanted_leader, quiet_until: now }
     }
 
-    /// Returns false if another incarnation of that server is still in touch.
-    pub(in crate::cluster) fn hear(&mut self, node: NodeId, report: &Report) -> bool {
+    /// Returns false if another incarnation of that server is still in touch, unless this one votes.
+    pub(in crate::cluster) fn hear(
+        &mut self,
+        node: NodeId,
+        has_vote: bool,
+        report: &Report,
+    ) -> bool {
         let (heard, known) = (runtime::now(), self.servers.get(&node.server));
-        if node.server == self.leader.server && node != self.leader
-            || known.is_some_and(|it| it.node != node && heard < it.heard + 3 * self.timing.tick)
-        {
+        let is_taken =
+            known.is_some_and(|it| it.node != node && heard < it.heard + 3 * self.timing.tick);
+        if node.server == self.leader.server && node != self.leader || is_taken && !has_vote {
             return false;
         }
         let (matched, lag) =

@@ -90,7 +90,8 @@ impl Replica {
                 return Some(Err(Fault::new(format_args!(
                     "this member has standalone data up to zxid {zxid:#x}, but the cluster's data \
                      comes from member {other}. Only one voter may bring data: move this member's \
-                     files aside, and it will get a copy"
+                     files aside, and it will get a copy. If its data is the one to keep, empty \
+                     the data directory of member {other} instead"
                 ))));
             }
             Some(_) => return None,
@@ -99,7 +100,10 @@ impl Replica {
         let empty =
             others.iter().filter(|(node, it, _)| *it == 0 && members.has_voter(node.server));
         let voters = BTreeSet::from_iter(empty.map(|(node, ..)| *node).chain([self.id]));
-        voters.iter().map(|node| node.server).eq(members.voters()).then_some(Ok(voters))
+        // A sole voter has no one to ask. If it had a cluster before, that will soon call on it.
+        let has_listened = voters.len() > 1 || !is_recent(self.started);
+        let are_all = voters.iter().map(|node| node.server).eq(members.voters());
+        (are_all && has_listened).then_some(Ok(voters))
     }
 
     async fn found(&self, voters: BTreeSet<NodeId>) -> Result<(), Fault> {

@@ -44,10 +44,16 @@ impl Replica {
         let is_recent = |&(_, time): &(u64, Duration)| time + 3 * self.timing.tick > sent.0;
         let mut targets = match contact.answered.filter(is_recent) {
             Some((leader, _)) => vec![leader],
-            None => self.calls.lock().servers(),
+            None => self.calls.lock().addresses.servers(),
         };
-        let leader = self.raft_leader();
-        targets.extend(leader.filter(|leader| !targets.contains(leader)));
+        targets.extend(self.raft_leader());
+        // A member that is not in touch may not know where the leader is, or that there is one.
+        if self.roster.lock().is_some() {
+            let view = self.view.lock();
+            targets.extend(view.members.iter().filter(|it| it.lag.is_none()).map(|it| it.id));
+        }
+        targets.sort_unstable();
+        targets.dedup();
         let report = Report {
             address: self.settings.own.address().into(),
             has_log: self.writer.store.is_some(),
@@ -79,9 +85,10 @@ impl Replica {
 
     pub(in crate::cluster) fn hear_report(&self, from: NodeId, report: &Report) -> Standing {
         let engine = &self.chain.engine;
-        let is_heard = self.roster.lock().as_mut().map(|roster| roster.hear(from, report));
+        let has_vote = self.has_vote(from);
+        let is_heard = self.roster.lock().as_mut().map(|it| it.hear(from, has_vote, report));
         if is_heard != Some(false) && (from.server != self.id.server || from == self.id) {
-            self.calls.lock().learn(from.server, &report.address);
+            self.calls.lock().addresses.learn(from.server, &report.address);
         }
         if is_heard == Some(true) {
             let (mut leases, now) = (engine.leases.lock(), engine.session_time());
@@ -99,7 +106,7 @@ impl Replica {
             }
             return Standing::Unbound { node: self.id, zxid: engine.tree.read().zxid() };
         }
-        let locate = |leader| Some((leader, self.calls.lock().address(leader)?.to_string()));
+        let locate = |leader| Some((leader, self.calls.lock().addresses.of(leader)?.to_string()));
         Standing::Member { leader: self.raft_leader().and_then(locate) }
     }
 
@@ -115,7 +122,9 @@ impl Replica {
             Standing::Member { leader } => {
                 self.survey.lock().note_bound(server, sent);
                 let elsewhere = leader.filter(|(leader, _)| *leader != self.id.server);
-                elsewhere.inspect(|(leader, address)| self.calls.lock().learn(*leader, address));
+                elsewhere.inspect(|(leader, address)| {
+                    self.calls.lock().addresses.learn(*leader, address)
+                });
             }
             Standing::Leading { applied } => {
                 self.survey.lock().note_bound(server, sent);
@@ -141,8 +150,10 @@ impl Replica {
             address,
             if was_refused { CallError::Refused } else { CallError::Unreachable },
         );
-        let is_leaders =
-            self.raft_leader().and_then(|it| calls.address(it)).is_some_and(|it| **it == *address);
+        let is_leaders = self
+            .raft_leader()
+            .and_then(|it| calls.addresses.of(it))
+            .is_some_and(|it| **it == *address);
         if is_leaders
             && !was_refused
             && self

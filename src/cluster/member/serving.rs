@@ -5,6 +5,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::cluster::types::NodeId;
 use crate::cluster::{Replica, runtime};
 use crate::model::{Error, Operation, Role, SessionId, SessionTerms, path};
 use crate::processor::Request;
@@ -15,14 +16,14 @@ impl Replica {
         confirmed.is_some_and(|time| time + self.timing.patience > runtime::now())
     }
 
-    fn is_voter(&self) -> bool {
-        self.applied.lock().membership.voter_ids().any(|node| node == self.id)
+    pub(super) fn has_vote(&self, node: NodeId) -> bool {
+        self.applied.lock().membership.voter_ids().any(|voter| voter == node)
     }
 
     fn serving_role(&self) -> Role {
         match self.roster.lock().is_some() {
             true => Role::Leader,
-            false if self.is_voter() => Role::Follower,
+            false if self.has_vote(self.id) => Role::Follower,
             false => Role::Observer,
         }
     }
@@ -44,7 +45,7 @@ impl Replica {
                 !engine.role.load().is_serving()
                     && self.is_in_contact()
                     && self.applied.lock().reign.is_some()
-                    && (self.is_voter()
+                    && (self.has_vote(self.id)
                         || self.writer.store.is_none()
                         || !engine.tree.read().members().has_voter(server))
             };

@@ -1,16 +1,15 @@
 //! Calls to other members, as frames to send and answers to wait for.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_channel::oneshot;
 
+use super::addresses::Addresses;
 use super::message::{Answer, Call, CallError, Envelope, Message};
 use crate::cluster::types::{NodeId, encode};
 use crate::cluster::{Replica, runtime};
-use crate::model::bare_host;
 
 /// A call is given a second more for each of these that wait with it.
 const SLOWEST_BYTES_PER_SECOND: f64 = 1e6;
@@ -27,11 +26,11 @@ pub(in crate::cluster) struct Calls {
     pub(in crate::cluster) outbox: Vec<(Route, Vec<u8>)>,
     pending: BTreeMap<u64, Pending>,
     last_number: u64,
-    /// As members have given them, or else as the settings do.
-    addresses: BTreeMap<u64, Arc<str>>,
+    pub(in crate::cluster) addresses: Addresses,
 }
 
 struct Pending {
+    server: u64,
     address: Arc<str>,
     bytes: usize,
     deadline: Duration,
@@ -44,24 +43,11 @@ impl Calls {
         Self { last_number: origin >> 8, ..Self::default() }
     }
 
-    pub(in crate::cluster) fn learn(&mut self, server: u64, address: &str) {
-        // That is how a member in a container names itself.
-        let is_wildcard = bare_host(address).parse().is_ok_and(|ip: IpAddr| ip.is_unspecified());
-        if !is_wildcard && self.address(server).is_none_or(|known| **known != *address) {
-            self.addresses.insert(server, address.into());
-        }
-    }
-
-    pub(in crate::cluster) fn address(&self, server: u64) -> Option<&Arc<str>> {
-        self.addresses.get(&server)
-    }
-
-    pub(in crate::cluster) fn servers(&self) -> Vec<u64> {
-        self.addresses.keys().copied().collect()
-    }
-
     pub(super) fn answer(&mut self, number: u64, answer: Result<Answer, CallError>) {
         if let Some(pending) = self.pending.remove(&number) {
+            if matches!(answer, Ok(_) | Err(CallError::Busy)) {
+                self.addresses.confirm(pending.server, pending.address);
+            }
             let _ = pending.answer.send(answer);
         }
     }
@@ -88,7 +74,7 @@ impl Replica {
     pub(in crate::cluster) fn tell(&self, server: u64, call: Call) {
         let (frame, mut calls) =
             (self.frame(0, NodeId { server, incarnation: 0 }, call), self.calls.lock());
-        if let Some(address) = calls.address(server).cloned() {
+        if let Some(address) = calls.addresses.of(server).cloned() {
             calls.outbox.push((Route::To(address), frame));
         }
     }
@@ -102,7 +88,8 @@ impl Replica {
     ) -> impl Future<Output = Result<Answer, CallError>> + use<> {
         let (answer, answered) = oneshot::channel();
         let mut calls = self.calls.lock();
-        if let Some(address) = calls.address(to.server).cloned() {
+        if let Some(address) = calls.addresses.for_call(to.server, runtime::now(), self.timing.call)
+        {
             calls.last_number += 1;
             let number = calls.last_number;
             let frame = self.frame(number, to, call);
@@ -111,8 +98,13 @@ impl Replica {
             let sending =
                 ahead.chain([frame.len()]).sum::<usize>() as f64 / SLOWEST_BYTES_PER_SECOND;
             let deadline = runtime::now() + patience + Duration::from_secs_f64(sending);
-            let pending =
-                Pending { address: address.clone(), bytes: frame.len(), deadline, answer };
+            let pending = Pending {
+                server: to.server,
+                address: address.clone(),
+                bytes: frame.len(),
+                deadline,
+                answer,
+            };
             calls.pending.insert(number, pending);
             calls.outbox.push((Route::To(address), frame));
         }

@@ -17,7 +17,7 @@ const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
 const IDLE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// The largest frame that a server with these limits sends: a full batch, and one request more.
-pub(super) fn largest_frame(limits: &Limits) -> usize {
+pub(in crate::cluster) fn largest_frame(limits: &Limits) -> usize {
     let parts = limits.multi_operations.min(limits.request_bytes);
     ((16 << 20) + 8 * limits.request_bytes as u64 + 64 * parts as u64).min(u32::MAX.into()) as usize
 }

@@ -1,5 +1,6 @@
 //! How members talk: messages, calls over them, and the sockets that carry them.
 
+mod addresses;
 mod calls;
 mod dispatch;
 mod link;
@@ -9,6 +10,8 @@ mod network;
 
 pub(super) use calls::Calls;
 pub(crate) use calls::Route;
+#[cfg(feature = "testing")]
+pub(super) use link::largest_frame;
 pub(crate) use links::Links;
 pub(super) use message::{Answer, Call, CallError, Forwarded, Report, Standing};
 pub(super) use network::Network;

@@ -170,6 +170,7 @@ impl World {
         };
         for (from, packet) in member.inbox.drain(..) {
             match packet {
+                Packet::Frame(frame) if !member.driver.takes(&frame) => {}
                 Packet::Frame(frame) => {
                     member.driver.receive(from, &frame).expect("a member wrote it")
                 }
