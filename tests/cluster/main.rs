@@ -5,6 +5,7 @@
 mod addresses;
 mod chain;
 mod chaos;
+mod disks;
 mod failover;
 mod members;
 #[cfg(feature = "cli")]
