@@ -137,8 +137,9 @@ fn connections(gauges: &Gauges, in_full: bool) -> Value {
         });
         merge(brief, rest)
     };
-    let all = Value::from_iter(gauges.connection_facts().into_iter().map(describe));
-    json!({ "connections": all, "secure_connections": [] })
+    let (secure, plain) = gauges.connection_facts().into_iter().partition(|it| it.is_secure);
+    let list = |connections: Vec<_>| Value::from_iter(connections.into_iter().map(describe));
+    json!({ "connections": list(plain), "secure_connections": list(secure) })
 }
 
 fn leader(gauges: &Gauges) -> Result<Value> {

@@ -11,7 +11,7 @@ use socket2::{Domain, Socket, Type};
 
 use super::Service;
 use super::io_loop::Inbox;
-use super::stream::{Port, Stream};
+use super::stream::{Port, Security, Stream};
 
 pub(super) const ACCEPT: Token = Token(usize::MAX - 1);
 /// The pause after an error, such as having no file descriptor left.
@@ -98,7 +98,8 @@ impl Acceptor {
         let engine = &service.chain.engine;
         let allowed = engine.settings.limits.connections_per_address;
         let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
-        if let Some(info) = service.registry.enter(peer, allowed, engine.clock.unix_millis()) {
+        let (is_secure, now) = (!matches!(security, Security::Plain), engine.clock.unix_millis());
+        if let Some(info) = service.registry.enter(peer, is_secure, allowed, now) {
             self.accepted += 1;
             self.inboxes[self.accepted % self.inboxes.len()].hand(stream, info);
         } else if self.may_warn() {

@@ -21,7 +21,7 @@ impl Monitor for NoWords {
 pub(crate) fn converse<'a>(chain: &Arc<Chain>, pieces: impl Iterator<Item = &'a [u8]>) -> Vec<u8> {
     let service =
         Service { chain: chain.clone(), registry: Arc::default(), monitor: Arc::new(NoWords) };
-    let Some(info) = service.registry.enter((Ipv4Addr::LOCALHOST, 1).into(), 0, 0) else {
+    let Some(info) = service.registry.enter((Ipv4Addr::LOCALHOST, 1).into(), false, 0, 0) else {
         return Vec::new();
     };
     let mut connection = Connection::new(info, Waker::noop().clone());

@@ -61,6 +61,7 @@ impl Traffic {
 pub(crate) struct ConnectionInfo {
     pub(super) id: u64,
     pub(crate) peer: SocketAddr,
+    pub(crate) is_secure: bool,
     pub(crate) established_millis: i64,
     pub(crate) attachment: OnceLock<Arc<Attachment>>,
     pub(crate) traffic: Mutex<Traffic>,
@@ -84,6 +85,7 @@ impl Registry {
     pub(super) fn enter(
         &self,
         peer: SocketAddr,
+        is_secure: bool,
         limit: usize,
         now_millis: i64,
     ) -> Option<Arc<ConnectionInfo>> {
@@ -98,6 +100,7 @@ impl Registry {
         let info = Arc::new(ConnectionInfo {
             id,
             peer,
+            is_secure,
             established_millis: now_millis,
             attachment,
             traffic,

@@ -47,6 +47,8 @@ pub(crate) struct Ports {
 
 pub(crate) struct ConnectionFacts {
     pub(crate) peer: SocketAddr,
+    #[cfg_attr(not(feature = "admin"), expect(dead_code, reason = "the words list all as one"))]
+    pub(crate) is_secure: bool,
     pub(crate) established_millis: i64,
     /// Its id and timeout.
     pub(crate) session: Option<(SessionId, Duration)>,
@@ -87,6 +89,7 @@ impl Gauges {
         let session = |id| Some((id, tree.session(id)?.timeout));
         Vec::from_iter(connections.iter().map(|info| ConnectionFacts {
             peer: info.peer,
+            is_secure: info.is_secure,
             established_millis: info.established_millis,
             session: info.attachment.get().and_then(|it| session(it.session)),
             outstanding: info.attachment.get().map_or(0, |it| it.queued.load(Relaxed)),

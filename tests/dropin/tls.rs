@@ -12,7 +12,7 @@ use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use tempfile::TempDir;
 use zoolet::{Acl, Acls, AuthId, ClientAuth, CreateMode, Permission, Server, Tls, TlsStore};
 
-use crate::support::wire::{Fields, PATIENCE, Request, four_letter_word};
+use crate::support::wire::{Connection, Fields, PATIENCE, Request, four_letter_word};
 use crate::{ANY_PORT, TestResult, assert_says};
 
 struct Identity {
@@ -210,4 +210,62 @@ fn a_store_that_cannot_be_used_stops_the_start_with_the_cause() {
     }
     assert_says(serve(Tls::new(authority.key_store())).unwrap_err(), &["trust store"]);
     assert_says(serve(authority.tls().with_protocols(["TLSv1"])).unwrap_err(), &["TLSv1.2"]);
+}
+
+/// The public half of an RSA key, which is all that a certificate needs.
+struct RsaKey(Vec<u8>);
+
+impl RsaKey {
+    fn with_bits(bits: u16) -> Self {
+        let tagged = |tag: u8, content: &[u8]| match (content.len() as u16).to_be_bytes() {
+            [0, length] => [&[tag, 0x81, length], content].concat(),
+            [high, low] => [&[tag, 0x82, high, low], content].concat(),
+        };
+        let modulus = [vec![0], vec![0xFF; usize::from(bits / 8)]].concat();
+        Self(tagged(0x30, &[&tagged(2, &modulus), &b"\x02\x03\x01\0\x01"[..]].concat()))
+    }
+}
+
+impl rcgen::PublicKeyData for RsaKey {
+    fn der_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    fn algorithm(&self) -> &'static rcgen::SignatureAlgorithm {
+        &rcgen::PKCS_RSA_SHA256
+    }
+}
+
+#[test]
+fn an_rsa_key_of_an_unusable_size_is_named() -> TestResult {
+    let authority = Authority::new();
+    let issuer = Issuer::new(params("root"), &authority.root.key);
+    // A usable size gets as far as the comparison with the private key, which is another's.
+    for (bits, cause) in [(1024, "has 1024 bits"), (8192, "has 8192 bits"), (2048, "KeyMismatch")] {
+        let certificate = params("server").signed_by(&RsaKey::with_bits(bits), &issuer)?;
+        let content = certificate.pem() + &authority.root.key.serialize_pem();
+        let tls = Tls::new(authority.file("rsa.pem", content)).with_client_auth(ClientAuth::None);
+        assert_says(serve(tls).unwrap_err(), &["rsa.pem", cause]);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_admin_commands_list_secure_connections_apart() -> TestResult {
+    let authority = Authority::new();
+    let server =
+        crate::listening().listen_tls(ANY_PORT, authority.tls()).admin(ANY_PORT).start()?;
+    let secure = authority.connect(&server, Some(&authority.issue("ann")))?;
+    let _plain = Connection::with_session(server.local_addr().unwrap())?;
+    for command in ["cons", "stat"] {
+        let (mut stream, mut answer) =
+            (TcpStream::connect(server.admin_addr().unwrap())?, String::new());
+        write!(stream, "GET /commands/{command} HTTP/1.1\r\n\r\n")?;
+        stream.read_to_string(&mut answer)?;
+        let answer: serde_json::Value = answer.split_once("\r\n\r\n").unwrap().1.parse()?;
+        let lists = ["connections", "secure_connections"].map(|it| answer[it].as_array().unwrap());
+        assert_eq!(lists.map(Vec::len), [1, 1]);
+        assert_eq!(lists[1][0]["remote_socket_address"], secure.0.sock.local_addr()?.to_string());
+    }
+    Ok(())
 }

@@ -9,6 +9,7 @@ use pkcs8::{EncryptedPrivateKeyInfoRef, SecretDocument};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use x509_cert::der::Decode;
+use x509_cert::der::asn1::{ObjectIdentifier, UintRef};
 use x509_cert::{Certificate, Version};
 
 use super::TlsError;
@@ -83,13 +84,21 @@ impl TlsStore {
         bytes: &[u8],
     ) -> Result<(Certificates, PrivateKeyDer<'static>), TlsError> {
         let (chain, key) = self.chain_and_key(bytes)?;
-        let leaf = chain.first().and_then(|leaf| Certificate::from_der(leaf).ok());
+        let Some(leaf) = chain.first().and_then(|leaf| Certificate::from_der(leaf).ok()) else {
+            return Ok((chain, key));
+        };
         // OpenSSL before 3.2 makes these unless it is told otherwise, and Java takes them.
-        if leaf.is_some_and(|leaf| leaf.tbs_certificate().version() != Version::V3) {
+        if leaf.tbs_certificate().version() != Version::V3 {
             return Err(self.error(
                 "its certificate is not X.509 version 3; issue it again with an extension such \
                  as subjectAltName (`openssl x509 -req -extfile`)",
             ));
+        }
+        if let Some(bits) = rsa_bits(&leaf).filter(|bits| ![2048, 3072, 4096].contains(bits)) {
+            return Err(self.error(format_args!(
+                "its RSA key has {bits} bits; issue the certificate again with an RSA key of \
+                 2048, 3072 or 4096 bits, or with an ECDSA or Ed25519 key"
+            )));
         }
         Ok((chain, key))
     }
@@ -127,6 +136,15 @@ impl TlsStore {
         let key = decrypt().map_err(|error| self.locked(error))?;
         Ok(PrivateKeyDer::Pkcs8(key.as_bytes().to_vec().into()))
     }
+}
+
+/// The size of the certificate's key, if that is an RSA key.
+fn rsa_bits(certificate: &Certificate) -> Option<usize> {
+    const RSA: ObjectIdentifier = ObjectIdentifier::new_unwrap("1.2.840.113549.1.1.1");
+    let key = certificate.tbs_certificate().subject_public_key_info();
+    let bytes = key.subject_public_key.as_bytes().filter(|_| key.algorithm.oid == RSA)?;
+    let modulus = *Vec::<UintRef>::from_der(bytes).ok()?.first()?;
+    Some(8 * modulus.as_bytes().len())
 }
 
 /// It opens with an ASN.1 sequence of more than 127 bytes, as no text does.
