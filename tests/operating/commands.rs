@@ -1,14 +1,17 @@
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use zoolet::{CreateMode, Server};
+use zoolet::{Cluster, CreateMode, Member, Server};
 
-use crate::support::process::{Product, ServerProcess};
+use crate::support::process::{Product, ServerProcess, unused_address, wait_for};
 use crate::support::wire;
 use crate::{Outcome, create_all, tripwire};
+
+const PLAIN_CONFIG: &str =
+    "dataDir=data\nclientPort=0\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\n";
 
 /// A folder to run commands in, whose `data` has a small tree.
 struct Home(TempDir);
@@ -215,15 +218,70 @@ fn zoo_cfg_turns_the_audit_log_on() -> Outcome {
 #[test]
 fn json_logs_have_each_field_by_name() -> Outcome {
     let home = Home::new()?;
-    fs::write(
-        home.0.path().join("zoo.cfg"),
-        "dataDir=data\nclientPort=0\nclientPortAddress=127.0.0.1\nadmin.enableServer=false\ntikTime=1",
-    )?;
+    fs::write(home.0.path().join("zoo.cfg"), format!("{PLAIN_CONFIG}tikTime=1"))?;
     // The directory is locked, so the command ends once it has read its settings.
     let _server = home.start("data")?;
     let lines = home.json("serve --config zoo.cfg", 1);
     let fields = ["level", "key", "nearest"].map(|name| lines[0][name].clone());
     assert_eq!(fields, ["WARN", "tikTime", "tickTime"]);
     assert!(lines[1]["error"].as_str().unwrap().contains("in use"));
+    Ok(())
+}
+
+/// `zoolet serve` on a [`Home`]'s data, as the second of two voters. It is killed on drop.
+struct SecondVoter {
+    home: Home,
+    members: [Member; 2],
+    process: Child,
+}
+
+impl SecondVoter {
+    fn start() -> Outcome<Self> {
+        let home = Home::new()?;
+        let members = [1, 2].map(|id| Member::voter(id, unused_address()));
+        let config = format!("{PLAIN_CONFIG}{}\n{}\n", members[0], members[1]);
+        fs::write(home.0.path().join("zoo.cfg"), config)?;
+        fs::write(home.0.path().join("data/myid"), "2")?;
+        let log = fs::File::create(home.0.path().join("log"))?;
+        let process = home.command("serve --config zoo.cfg").stderr(log).spawn()?;
+        Ok(Self { home, members, process })
+    }
+
+    fn start_first(&self, home: &Home, dir: &str) -> Outcome<Server> {
+        let builder = Server::builder().data_dir(home.0.path().join(dir));
+        Ok(builder.cluster(Cluster::new(1, self.members.clone())).start()?)
+    }
+
+    /// Its log, once that has `text`.
+    fn log_with(&self, text: &str) -> std::io::Result<String> {
+        let path = self.home.0.path().join("log");
+        wait_for(text, || Ok(Some(fs::read_to_string(&path)?).filter(|log| log.contains(text))))
+    }
+}
+
+impl Drop for SecondVoter {
+    fn drop(&mut self) {
+        let _ = self.process.kill().and_then(|()| self.process.wait());
+    }
+}
+
+#[test]
+fn a_member_says_that_it_serves_only_once_it_does() -> Outcome {
+    let second = SecondVoter::start()?;
+    assert!(!second.log_with("waiting for a leader address=127.0.0.1:")?.contains("serving"));
+    let _first = second.start_first(&second.home, "empty")?;
+    second.log_with("serving address=127.0.0.1:")?;
+    Ok(())
+}
+
+#[test]
+fn a_server_that_has_failed_exits_with_the_cause() -> Outcome {
+    let (mut second, rival) = (SecondVoter::start()?, Home::new()?);
+    // Only one voter may bring data, and the first has more.
+    create_all(&rival.start("data")?.connect()?, ["/later"])?;
+    let _first = second.start_first(&rival, "data")?;
+    assert_eq!(wait_for("the exit", || second.process.try_wait())?.code(), Some(1));
+    let log = second.log_with("zoolet: the server has failed: this member has standalone data")?;
+    assert!(!log.contains("serving"), "{log}");
     Ok(())
 }

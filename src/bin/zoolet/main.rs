@@ -22,7 +22,7 @@ use output::Output;
 const EXIT_CODES: &str = "\
 Exit codes:
   0  Done, and all is well
-  1  It could not be done
+  1  It could not be done, or the server failed
   2  The arguments are wrong
   3  Done, and it found trouble: a server that is unwell, damage, or lost writes";
 
