@@ -74,20 +74,23 @@ impl DataDir {
             nodes: tree.node_count(),
             ephemerals: tree.ephemeral_count(),
         };
-        cut_ties(&mut tree).map_err(|error| bad(error.to_string()))?;
+        cut_ties(&mut tree, backup.zxid).map_err(|error| bad(error.to_string()))?;
         self.seed(tree).map(|()| backup)
     }
 }
 
 /// Starts a new history from an old state. It ends every session, blanks the list of members, which
 /// clients would follow to the old cluster, and skips any zxid that the lost writes may have had.
-pub(super) fn cut_ties(tree: &mut Tree) -> Result<(), ApplyError> {
-    const SKIPPED_ZXIDS: i64 = 1 << 32;
-    let blank = match tree.get(path::CONFIG).filter(|node| !node.data.is_empty()) {
+/// `written` is the last one that is known of.
+pub(super) fn cut_ties(tree: &mut Tree, written: Zxid) -> Result<(), ApplyError> {
+    const MARGIN: i64 = 1 << 32;
+    // A damaged file could name a zxid that leaves no room to count on.
+    let skipped = (written - tree.zxid()).clamp(0, 1 << 62) + MARGIN;
+    let (time, blank) = match tree.get(path::CONFIG).filter(|node| !node.data.is_empty()) {
         Some(members) => (members.mtime, Change::Configure { data: Data::default() }),
         None => (0, Change::Nothing),
     };
-    tree.amend(SKIPPED_ZXIDS, blank.0, SessionId(0), blank.1)?;
+    tree.amend(skipped, time, SessionId(0), blank)?;
     let sessions = Vec::from_iter(tree.sessions());
     let close = |(id, _)| tree.amend(0, 0, id, Change::CloseSession { expired: true });
     sessions.into_iter().try_for_each(close)

@@ -140,7 +140,7 @@ impl DataDir {
         let (Snapshot { mut tree, .. }, scan) = recovery.load()?;
         recovery.replay(&mut tree, &scan, |_| {})?;
         let kept = tree.zxid();
-        super::backup::cut_ties(&mut tree).map_err(|error| recovery.damaged(error))?;
+        super::backup::cut_ties(&mut tree, kept).map_err(|error| recovery.damaged(error))?;
         target.seed(tree).map(|()| kept)
     }
 }

@@ -3,6 +3,7 @@
 use std::io::Read;
 use std::ops::RangeInclusive;
 
+use super::backup::cut_ties;
 use super::codec::Decoder;
 use super::directory::{Directory, Name};
 use super::frame::{HEADER_BYTES, whole_frame};
@@ -10,7 +11,7 @@ use super::manifest::Manifest;
 use super::recovery::apply;
 use super::seal::{Position, Seal};
 use super::segment::{self, Header, Record, RecordAt, salt};
-use super::{DataDir, Result, snapshot};
+use super::{DataDir, Result, StorageError, snapshot};
 use crate::host::FileReader;
 use crate::model::Zxid;
 
@@ -18,7 +19,7 @@ use crate::model::Zxid;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Salvage {
-    /// The new directory holds the exact state after this transaction.
+    /// The new directory holds the state after this transaction.
     pub kept_through: Zxid,
     /// Later transactions that the old directory shows to have been written.
     pub lost: Option<RangeInclusive<Zxid>>,
@@ -31,6 +32,8 @@ impl DataDir {
     /// says what is lost. This directory is not changed.
     ///
     /// Nothing after a hole that no snapshot covers is kept, because it may depend on what was there.
+    /// If writes are lost, or the directory is a cluster member's, sessions and zxids are treated as
+    /// in a [`restore`](Self::restore).
     pub fn salvage(&self, target: impl Into<DataDir>) -> Result<Salvage> {
         let (target, directory) = (target.into(), self.directory());
         target.check_empty()?;
@@ -58,6 +61,7 @@ impl DataDir {
         segments.iter().for_each(|&segment| find_records(&directory, store, segment, &mut found));
         found.retain(|(record, _)| !state.covers(record));
         let mut tree = state.tree;
+        let is_member = manifest.as_ref().is_some_and(|it| !it.member.is_empty());
         let written = (found.iter().map(|&(_, zxid)| zxid))
             .chain(manifest.map(|it| it.newest().zxid))
             .chain(seal.map(|it| it.zxid))
@@ -72,8 +76,12 @@ impl DataDir {
             _ => {}
         }
         let kept_through = tree.zxid();
-        target.seed(tree)?;
         let lost = (written > kept_through).then(|| kept_through + 1..=written);
+        if lost.is_some() || is_member {
+            cut_ties(&mut tree, written)
+                .map_err(|error| StorageError::damaged(self.path(), 0, error))?;
+        }
+        target.seed(tree)?;
         Ok(Salvage { kept_through, lost, is_certain: seal.is_some() })
     }
 }

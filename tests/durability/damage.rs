@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use zoolet::testing::SimDisk;
-use zoolet::{DataDir, StartError, StorageError, Zxid};
+use zoolet::{CreateMode, DataDir, StartError, StorageError, Zxid};
 
 use crate::ledger::{Setup, audit, write};
 
@@ -167,4 +167,24 @@ fn the_tools_keep_off_a_running_server_and_a_target_with_data() {
     assert!(matches!(other.verify(), Err(StorageError::NoData { .. })));
     assert_eq!(dir.salvage(other.clone()).unwrap().lost, None);
     assert!(matches!(dir.salvage(other), Err(StorageError::NotEmpty { .. })));
+}
+
+#[test]
+fn a_salvage_that_loses_writes_ends_the_sessions_and_repeats_no_zxid() {
+    let disk = SimDisk::new(0);
+    let server = SETUP.start(disk.clone(), 0).unwrap();
+    let client = server.connect().unwrap();
+    client.create("/lock", "", CreateMode::Ephemeral).unwrap();
+    let (lost, _) = client.create("/lost", [0xFF; 16], CreateMode::Persistent).unwrap();
+    let mut files = disk.files();
+    let log = files.get_mut(Path::new("/data/log-0000000001")).unwrap();
+    let place = log.windows(16).position(|bytes| bytes == [0xFF; 16]).unwrap();
+    log[place + 8] = 0;
+
+    let target = SETUP.dir(SimDisk::new(0));
+    let salvage = SETUP.dir(SimDisk::with_files(0, files)).salvage(target.clone()).unwrap();
+    assert_eq!(salvage.lost, Some(lost.czxid..=lost.czxid));
+    let contents = target.contents().unwrap();
+    assert!(contents.zxid() > lost.czxid);
+    assert_eq!(contents.subtree("/lock").count(), 0);
 }
