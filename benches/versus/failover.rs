@@ -7,7 +7,7 @@ use std::{io, thread};
 use anyhow::{Context, Result, ensure};
 
 use crate::Options;
-use crate::report::{medians, print_cost, print_cost_header};
+use crate::report::{medians, millis, print_cost, print_cost_header};
 use crate::support::process::{Ensemble, Product, wait_for};
 use crate::support::wire::{Connection, Request, Session};
 
@@ -98,7 +98,7 @@ pub(crate) fn compare(options: &Options) -> Result<()> {
     print_cost_header("longest pause in writes (ms)", options.products());
     for (name, signal) in [("leader killed", "KILL"), ("leader frozen", "STOP")] {
         let rounds = options.alternate(|side| longest_pause(options.products()[side], signal))?;
-        print_cost(name, medians(&rounds, |pause| pause.as_secs_f64() * 1e3));
+        print_cost(name, medians(&rounds, |&pause| millis(pause)));
     }
     Ok(())
 }

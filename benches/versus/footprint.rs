@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use crate::Options;
-use crate::report::{medians, print_cost, print_cost_header};
+use crate::report::{mebibytes, medians, millis, print_cost, print_cost_header};
 use crate::support::process::{Product, ServerProcess};
 use crate::workload::{DEFAULT_VALUE_BYTES, Keys};
 
@@ -44,12 +44,10 @@ pub(crate) fn compare(options: &Options) -> Result<()> {
     let keys = Keys::new(count, value_bytes);
     let rounds = options.alternate(|side| measure(options.products()[side], &keys))?;
 
-    let ms = |time: Duration| time.as_secs_f64() * 1e3;
-    let mib = |bytes: u64| bytes as f64 / f64::from(1 << 20);
     print_cost_header(&format!("{count} nodes of {value_bytes} bytes"), options.products());
-    print_cost("start, empty (ms)", medians(&rounds, |round| ms(round.start)));
-    print_cost("RSS, empty (MiB)", medians(&rounds, |round| mib(round.idle_bytes)));
-    print_cost("RSS, filled (MiB)", medians(&rounds, |round| mib(round.filled_bytes)));
-    print_cost("restart after kill -9 (ms)", medians(&rounds, |round| ms(round.restart)));
+    print_cost("start, empty (ms)", medians(&rounds, |round| millis(round.start)));
+    print_cost("RSS, empty (MiB)", medians(&rounds, |round| mebibytes(round.idle_bytes)));
+    print_cost("RSS, filled (MiB)", medians(&rounds, |round| mebibytes(round.filled_bytes)));
+    print_cost("restart after kill -9 (ms)", medians(&rounds, |round| millis(round.restart)));
     Ok(())
 }

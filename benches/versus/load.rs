@@ -19,10 +19,28 @@ pub(crate) trait Script {
     fn next(&mut self, client: usize, now: Instant, outbox: &mut Outbox);
 }
 
+impl<F: FnMut(usize, Instant, &mut Outbox)> Script for F {
+    fn next(&mut self, client: usize, now: Instant, outbox: &mut Outbox) {
+        self(client, now, outbox);
+    }
+}
+
+/// Has `push` choose each client's requests, for a fixed time from the first one.
+pub(crate) fn timed(length: Duration, mut push: impl FnMut(usize, &mut Outbox)) -> impl Script {
+    let mut end = None;
+    move |client: usize, now: Instant, outbox: &mut Outbox| {
+        if now < *end.get_or_insert(now + length) {
+            push(client, outbox);
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Measurement {
+    pub(crate) requests: usize,
     pub(crate) per_second: f64,
     pub(crate) p99: Duration,
+    pub(crate) longest: Duration,
 }
 
 /// A connection's requests, from being pushed until being answered.
@@ -178,9 +196,11 @@ pub(crate) fn run(
 
     let count = latencies_ns.len();
     ensure!(count > 0, "the round was too short for a single request");
-    let (_, &mut p99_ns, _) = latencies_ns.select_nth_unstable(count * 99 / 100);
+    let (_, &mut p99_ns, slower) = latencies_ns.select_nth_unstable(count * 99 / 100);
     Ok(Measurement {
+        requests: count,
         per_second: count as f64 / elapsed.as_secs_f64(),
         p99: Duration::from_nanos(p99_ns),
+        longest: Duration::from_nanos(slower.iter().copied().fold(p99_ns, u64::max)),
     })
 }

@@ -2,14 +2,18 @@
 //!
 //! `cargo bench --features cli --bench versus -- --help` lists the modes and flags.
 
+mod clients;
 mod failover;
 mod footprint;
 mod import;
 mod load;
+mod members;
 mod report;
+mod soak;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 mod throughput;
+mod wide;
 mod workload;
 
 use std::num::NonZeroUsize;
@@ -31,8 +35,14 @@ enum Mode {
     Footprint,
     /// The longest pause in writes when the leader of three voters is lost.
     Failover,
-    /// An import of ZooKeeper's files, beside its own restart on them.
+    /// An import of ZooKeeper's files and an export back, beside its own restart on them.
     Import,
+    /// Watches, sessions, ACLs, TLS, catch-up and more, each at a small and a large size.
+    Wide,
+    /// zoolet alone: throughput by the number of voters and observers.
+    Members,
+    /// zoolet alone: three voters under full load for `--seconds`. Any error reply fails it.
+    Soak,
 }
 
 /// Measures zoolet beside Apache ZooKeeper and prints a Markdown table of medians.
@@ -40,24 +50,28 @@ enum Mode {
 struct Options {
     #[arg(default_value = "standalone")]
     mode: Mode,
-    /// Rows of `standalone` or `ensemble` to run [default: all]
-    #[arg(value_name = "ROW", value_parser = PossibleValuesParser::new(throughput::row_names()))]
+    /// Rows of `standalone` or `ensemble`, or cases of `wide`, to run [default: all]
+    #[arg(value_name = "ROW", value_parser = PossibleValuesParser::new(throughput::row_names().chain(wide::case_names())))]
     rows: Vec<String>,
-    /// Nodes in the tree [default: 1000, or 1000000 for `footprint` and `import`]
+    /// Nodes in the tree [default: 1000; 100000 for `soak`; 1000000 for `footprint` and `import`]
     #[arg(long)]
     keys: Option<NonZeroUsize>,
     /// Bytes in each node [default: 100, or what the row's name says]
     #[arg(long)]
     value_bytes: Option<usize>,
-    /// Length of each round of a row
-    #[arg(long, default_value = "2", value_parser = parse_seconds)]
-    seconds: Duration,
-    /// Measurements behind each figure; the sides take turns
+    /// Length of each round of a row [default: 2; 0.5 for `wide` and `members`; 60 for `soak`]
+    #[arg(long, value_parser = parse_seconds)]
+    seconds: Option<Duration>,
+    /// Measurements behind each figure
     #[arg(long, default_value = "3")]
     rounds: NonZeroUsize,
     /// Seconds of load for each ZooKeeper process before any row, so that its JIT has settled
-    #[arg(long, default_value = "30", value_parser = parse_seconds)]
-    warm_up: Duration,
+    /// [default: 30; 10 for `wide`, which also warms up each row]
+    #[arg(long, value_parser = parse_seconds)]
+    warm_up: Option<Duration>,
+    /// Divide the sizes of `wide` by this
+    #[arg(long, default_value = "1")]
+    shrink: NonZeroUsize,
     /// Put ZooKeeper on both sides, to see how much of a ratio is noise
     #[arg(long)]
     control: bool,
@@ -67,6 +81,28 @@ struct Options {
 }
 
 impl Options {
+    fn seconds(&self) -> Duration {
+        self.seconds.unwrap_or(match self.mode {
+            Mode::Wide | Mode::Members => Duration::from_millis(500),
+            Mode::Soak => Duration::from_secs(60),
+            _ => Duration::from_secs(2),
+        })
+    }
+
+    fn warm_up(&self) -> Duration {
+        self.warm_up.unwrap_or(Duration::from_secs(if self.mode == Mode::Wide { 10 } else { 30 }))
+    }
+
+    fn has_chosen(&self, row: &str) -> bool {
+        self.rows.is_empty() || self.rows.iter().any(|name| name == row)
+    }
+
+    /// The median of the rounds of one figure.
+    fn median(&self, mut measure: impl FnMut(Duration) -> Result<f64>) -> Result<f64> {
+        let rounds = (0..self.rounds.get()).map(|_| measure(self.seconds()));
+        rounds.collect::<Result<_>>().map(report::median)
+    }
+
     fn products(&self) -> [Product; 2] {
         [Product::ZooKeeper, if self.control { Product::ZooKeeper } else { Product::Zoolet }]
     }
@@ -89,13 +125,22 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let has_rows = matches!(options.mode, Mode::Standalone | Mode::Ensemble);
-    ensure!(has_rows || options.rows.is_empty(), "only `standalone` and `ensemble` take rows");
+    let known = match options.mode {
+        Mode::Standalone | Mode::Ensemble => throughput::row_names().collect(),
+        Mode::Wide => wide::case_names().collect(),
+        _ => Vec::new(),
+    };
+    for row in &options.rows {
+        ensure!(known.contains(&&**row), "this mode has no row `{row}`; it has {known:?}");
+    }
     match options.mode {
         Mode::Standalone => throughput::compare(&options, 1),
         Mode::Ensemble => throughput::compare(&options, 3),
         Mode::Footprint => footprint::compare(&options),
         Mode::Failover => failover::compare(&options),
         Mode::Import => import::compare(&options),
+        Mode::Wide => wide::compare(&options),
+        Mode::Members => members::measure(&options),
+        Mode::Soak => soak::run(&options),
     }
 }

@@ -1,14 +1,25 @@
 //! Medians and Markdown tables.
 
+use std::time::Duration;
+
 use crate::support::process::Product;
 
 /// Each side's median of one figure.
 pub(crate) fn medians<T>(sides: &[Vec<T>; 2], figure: impl Fn(&T) -> f64) -> [f64; 2] {
-    sides.each_ref().map(|rounds| {
-        let mut figures: Vec<f64> = rounds.iter().map(&figure).collect();
-        figures.sort_by(f64::total_cmp);
-        figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
-    })
+    sides.each_ref().map(|rounds| median(rounds.iter().map(&figure).collect()))
+}
+
+pub(crate) fn median(mut figures: Vec<f64>) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures[(figures.len() - 1) / 2].midpoint(figures[figures.len() / 2])
+}
+
+pub(crate) fn millis(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+pub(crate) fn mebibytes(bytes: u64) -> f64 {
+    bytes as f64 / f64::from(1 << 20)
 }
 
 /// Starts a table whose first column names the row and whose others hold numbers.

@@ -8,12 +8,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::Options;
-use crate::load::{self, Measurement};
+use crate::load::Measurement;
 use crate::report::{medians, print_header};
 use crate::support::process::{Ensemble, Product, ServerProcess};
-use crate::workload::{DEFAULT_VALUE_BYTES, Keys, Round, Workload};
+use crate::workload::{self, DEFAULT_VALUE_BYTES, Keys, Workload};
 
-const DEFAULT_KEYS: usize = 1000;
+pub(crate) const DEFAULT_KEYS: usize = 1000;
 
 struct Row {
     name: &'static str,
@@ -60,29 +60,33 @@ impl<'a> Side<'a> {
             _ => Ensemble::start(product, voters, 0, &[])?.servers,
         };
         let mut side = Self { options, servers, keys: BTreeMap::new() };
-        if product == Product::ZooKeeper && !options.warm_up.is_zero() {
+        if product == Product::ZooKeeper && !options.warm_up().is_zero() {
             eprintln!("warming up {product}");
-            let workloads = [Workload::Churn, Workload::Multi, Workload::Children, Workload::Mixed];
-            let length = options.warm_up * voters as u32 / workloads.len() as u32;
-            for workload in workloads {
-                side.measure(&row("warm-up", workload, 16, 32), length)?;
-            }
+            let (addresses, length) = (side.addresses(), options.warm_up() * voters as u32);
+            workload::warm_up(&addresses, side.keys(DEFAULT_VALUE_BYTES)?, length)?;
         }
         Ok(side)
     }
 
-    fn measure(&mut self, row: &Row, length: Duration) -> Result<Measurement> {
-        let addresses: Vec<SocketAddr> = self.servers.iter().map(ServerProcess::address).collect();
-        let value_bytes = self.options.value_bytes.unwrap_or(row.value_bytes);
+    fn addresses(&self) -> Vec<SocketAddr> {
+        self.servers.iter().map(ServerProcess::address).collect()
+    }
+
+    /// Creates them at first use.
+    fn keys(&mut self, value_bytes: usize) -> Result<&Keys> {
+        let value_bytes = self.options.value_bytes.unwrap_or(value_bytes);
         if !self.keys.contains_key(&value_bytes) {
             let count = self.options.keys.map_or(DEFAULT_KEYS, NonZeroUsize::get);
-            self.keys
-                .entry(value_bytes)
-                .or_insert(Keys::new(count, value_bytes))
-                .create_on(&addresses)?;
+            let keys = Keys::new(count, value_bytes);
+            keys.create_on(&self.addresses())?;
+            self.keys.insert(value_bytes, keys);
         }
-        let round = Round::new(row.workload, &self.keys[&value_bytes], row.connections, length);
-        load::run(&addresses, row.connections, row.window, round)
+        Ok(&self.keys[&value_bytes])
+    }
+
+    fn measure(&mut self, row: &Row, length: Duration) -> Result<Measurement> {
+        let (addresses, shape) = (self.addresses(), (row.connections, row.window));
+        row.workload.run(&addresses, self.keys(row.value_bytes)?, shape, length)
     }
 }
 
@@ -98,10 +102,8 @@ pub(crate) fn compare(options: &Options, voters: usize) -> Result<()> {
         &format!("{reference} p99 µs"),
         &format!("{subject} p99 µs"),
     ]);
-    let chosen =
-        |row: &&Row| options.rows.is_empty() || options.rows.iter().any(|name| name == row.name);
-    for row in ROWS.iter().filter(chosen) {
-        let rounds = options.alternate(|side| sides[side].measure(row, options.seconds))?;
+    for row in ROWS.iter().filter(|row| options.has_chosen(row.name)) {
+        let rounds = options.alternate(|side| sides[side].measure(row, options.seconds()))?;
         let [their_rate, our_rate] = medians(&rounds, |round| round.per_second);
         let [their_p99, our_p99] = medians(&rounds, |round| round.p99.as_secs_f64() * 1e6);
         let (name, ratio) = (row.name, our_rate / their_rate);

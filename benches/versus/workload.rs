@@ -7,14 +7,15 @@ use std::{array, iter};
 use anyhow::Result;
 use fastrand::Rng;
 
-use crate::load::{self, Outbox, Script};
+use crate::load::{self, Measurement, Outbox, Script};
 use crate::support::wire::Request;
 
 pub(crate) const DEFAULT_VALUE_BYTES: usize = 100;
 const KEYS_PER_PARENT: usize = 100;
 const WRITES_PER_MULTI: usize = 5;
 const FILL_WINDOW: usize = 512;
-const SEED: u64 = 1;
+const WRITES_PER_FILL: usize = 100;
+pub(crate) const SEED: u64 = 1;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Workload {
@@ -30,6 +31,19 @@ pub(crate) enum Workload {
     Multi,
 }
 
+impl Workload {
+    /// One round, in which each connection keeps `window` requests in flight.
+    pub(crate) fn run(
+        self,
+        servers: &[SocketAddr],
+        keys: &Keys,
+        (connections, window): (usize, usize),
+        length: Duration,
+    ) -> Result<Measurement> {
+        load::run(servers, connections, window, Round::new(self, keys, connections, length))
+    }
+}
+
 /// A subtree of equally large nodes.
 pub(crate) struct Keys {
     root: String,
@@ -40,7 +54,10 @@ pub(crate) struct Keys {
 
 impl Keys {
     pub(crate) fn new(count: usize, value_bytes: usize) -> Self {
-        let root = format!("/values-{value_bytes}");
+        Self::under(format!("/values-{value_bytes}"), count, value_bytes)
+    }
+
+    pub(crate) fn under(root: String, count: usize, value_bytes: usize) -> Self {
         let parents: Vec<_> = (0..count.div_ceil(KEYS_PER_PARENT))
             .map(|index| format!("{root}/p{index:06}"))
             .collect();
@@ -56,6 +73,33 @@ impl Keys {
         let nodes = ancestors.chain(self.paths.iter().map(|path| (path, self.value.len())));
         load::run(servers, 1, FILL_WINDOW, Fill { nodes, random: Rng::with_seed(SEED) }).map(drop)
     }
+
+    /// Much faster than [`Self::create_on`], for small values.
+    pub(crate) fn create_in_multis(&self, servers: &[SocketAddr]) -> Result<()> {
+        let paths = iter::once(&self.root).chain(&self.parents).chain(&self.paths);
+        write_in_multis(servers, paths.map(|path| Request::create(path, &self.value)))
+    }
+}
+
+/// Applies small writes in order, many to a request.
+pub(crate) fn write_in_multis<'a>(
+    servers: &[SocketAddr],
+    mut writes: impl Iterator<Item = Request<'a>>,
+) -> Result<()> {
+    let script = |_: usize, _: Instant, outbox: &mut Outbox| {
+        let batch = Vec::from_iter(writes.by_ref().take(WRITES_PER_FILL));
+        if !batch.is_empty() {
+            outbox.push(Request::Multi(&batch));
+        }
+    };
+    load::run(servers, 1, 16, script).map(drop)
+}
+
+/// Loads the servers with each kind of request in turn, so that ZooKeeper's JIT settles.
+pub(crate) fn warm_up(servers: &[SocketAddr], keys: &Keys, length: Duration) -> Result<()> {
+    let workloads = [Workload::Churn, Workload::Multi, Workload::Children, Workload::Mixed];
+    let length = length / workloads.len() as u32;
+    workloads.iter().try_for_each(|it| it.run(servers, keys, (16, 32), length).map(drop))
 }
 
 /// Creates nodes of the given paths and sizes.
@@ -76,7 +120,7 @@ impl<'a, I: Iterator<Item = (&'a String, usize)>> Script for Fill<I> {
 }
 
 /// One workload on uniformly random keys, for a fixed time from its first request.
-pub(crate) struct Round<'a> {
+struct Round<'a> {
     workload: Workload,
     keys: &'a Keys,
     length: Duration,
@@ -87,12 +131,7 @@ pub(crate) struct Round<'a> {
 }
 
 impl<'a> Round<'a> {
-    pub(crate) fn new(
-        workload: Workload,
-        keys: &'a Keys,
-        clients: usize,
-        length: Duration,
-    ) -> Self {
+    fn new(workload: Workload, keys: &'a Keys, clients: usize, length: Duration) -> Self {
         let (random, churned) = (Rng::with_seed(SEED), vec![None; clients]);
         Self { workload, keys, length, end: None, random, churned }
     }

@@ -67,9 +67,11 @@ impl fmt::Display for Product {
 
 fn zookeeper_classpath() -> io::Result<String> {
     const DEBIAN_JAR: &str = "/usr/share/java/zookeeper.jar";
+    // Its manifest leaves out the parts of Netty that TLS needs.
+    const NETTY_JARS: &str = "/usr/share/java/netty-codec.jar:/usr/share/java/netty-resolver.jar";
     match env::var("ZK_CLASSPATH") {
         Ok(classpath) => Ok(classpath),
-        Err(_) if Path::new(DEBIAN_JAR).exists() => Ok(DEBIAN_JAR.to_owned()),
+        Err(_) if Path::new(DEBIAN_JAR).exists() => Ok(format!("{DEBIAN_JAR}:{NETTY_JARS}")),
         Err(_) => Err(io::Error::other(
             "ZooKeeper is missing: install Debian's `zookeeper` package or set ZK_CLASSPATH",
         )),
@@ -185,6 +187,15 @@ impl ServerProcess {
             child.wait()?;
         }
         Ok(())
+    }
+
+    /// Kills the process, and leaves nothing in its `dataDir` but `myid`.
+    pub fn wipe(&mut self) -> io::Result<()> {
+        self.kill()?;
+        let id = fs::read(self.data_dir().join("myid"))?;
+        fs::remove_dir_all(self.data_dir())?;
+        fs::create_dir(self.data_dir())?;
+        fs::write(self.data_dir().join("myid"), id)
     }
 
     /// Sends a signal by name, such as `TERM`, `STOP` or `CONT`.

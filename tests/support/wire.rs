@@ -50,6 +50,13 @@ pub enum Request<'a> {
         /// The version it must have, or [`ANY_VERSION`].
         version: i32,
     },
+    /// Replaces a node's ACL, of any version.
+    SetAcl {
+        /// The node's path.
+        path: &'a str,
+        /// The schemes and ids that get every permission.
+        ids: &'a [(&'a str, &'a str)],
+    },
     /// Reads a node's [`Stat`].
     Exists {
         /// The node's path.
@@ -132,6 +139,7 @@ impl<'a> Request<'a> {
             Self::Exists { .. } => 3,
             Self::GetData { .. } => 4,
             Self::SetData { .. } => 5,
+            Self::SetAcl { .. } => 7,
             Self::GetChildren { .. } => 8,
             Self::Sync => 9,
             Self::Ping => 11,
@@ -147,7 +155,7 @@ impl<'a> Request<'a> {
             Self::Create { path, data, flags } => {
                 put_buffer(out, path);
                 put_buffer(out, data);
-                put_open_acl(out);
+                put_acl(out, &[("world", "anyone")]);
                 put_int(out, flags);
             }
             Self::Delete { path, version } => {
@@ -158,6 +166,11 @@ impl<'a> Request<'a> {
                 put_buffer(out, path);
                 put_buffer(out, data);
                 put_int(out, version);
+            }
+            Self::SetAcl { path, ids } => {
+                put_buffer(out, path);
+                put_acl(out, ids);
+                put_int(out, ANY_VERSION);
             }
             Self::Exists { path, watch }
             | Self::GetData { path, watch }
@@ -204,11 +217,13 @@ fn put_frame(out: &mut Vec<u8>, contents: impl FnOnce(&mut Vec<u8>)) {
     out[start - 4..start].copy_from_slice(&length.to_be_bytes());
 }
 
-fn put_open_acl(out: &mut Vec<u8>) {
-    put_int(out, 1);
-    put_int(out, ALL_PERMISSIONS);
-    put_buffer(out, "world");
-    put_buffer(out, "anyone");
+fn put_acl(out: &mut Vec<u8>, ids: &[(&str, &str)]) {
+    put_int(out, ids.len() as i32);
+    for (scheme, id) in ids {
+        put_int(out, ALL_PERMISSIONS);
+        put_buffer(out, scheme);
+        put_buffer(out, id);
+    }
 }
 
 /// `None` ends a multi.
@@ -377,8 +392,8 @@ impl Session {
 
 /// One TCP connection to a server.
 #[derive(Debug)]
-pub struct Connection {
-    stream: BufReader<TcpStream>,
+pub struct Connection<S = TcpStream> {
+    stream: BufReader<S>,
     last_xid: i32,
     events: VecDeque<Event>,
 }
@@ -390,7 +405,7 @@ impl Connection {
         stream.set_nodelay(true)?;
         stream.set_read_timeout(Some(PATIENCE))?;
         stream.set_write_timeout(Some(PATIENCE))?;
-        Ok(Self { stream: BufReader::new(stream), last_xid: 0, events: VecDeque::new() })
+        Ok(Self::over(stream))
     }
 
     /// Connects and starts a session that is long enough to need no pings.
@@ -398,6 +413,23 @@ impl Connection {
         let mut connection = Self::open(address)?;
         let session = connection.handshake(&Session::fresh(PATIENCE), 0)?;
         Ok((connection, session))
+    }
+
+    /// The socket, for changing its timeouts or shutting it down.
+    pub fn socket(&self) -> &TcpStream {
+        self.stream.get_ref()
+    }
+
+    /// Gives up the socket. Nothing may be outstanding, as buffered input is lost.
+    pub fn into_socket(self) -> TcpStream {
+        self.stream.into_inner()
+    }
+}
+
+impl<S: Read + Write> Connection<S> {
+    /// Speaks over a stream that is already open, such as one with TLS.
+    pub fn over(stream: S) -> Self {
+        Self { stream: BufReader::new(stream), last_xid: 0, events: VecDeque::new() }
     }
 
     /// Starts or resumes a session, and returns what the server granted.
@@ -474,16 +506,6 @@ impl Connection {
             Err(error) if ends.contains(&error.kind()) => Ok(true),
             other => other.map(|_| false),
         }
-    }
-
-    /// The socket, for changing its timeouts or shutting it down.
-    pub fn socket(&self) -> &TcpStream {
-        self.stream.get_ref()
-    }
-
-    /// Gives up the socket. Nothing may be outstanding, as buffered input is lost.
-    pub fn into_socket(self) -> TcpStream {
-        self.stream.into_inner()
     }
 
     fn read_message(&mut self) -> io::Result<Message> {
