@@ -21,7 +21,7 @@
 //! | Keep data on disk, or serve network clients | [`ServerBuilder`] |
 //! | Read, write and watch | [`Client`] |
 //! | Lock, elect, queue or cache | [`recipes`] |
-//! | Check, refuse or follow requests with code of your own | [`processor`], which teaches the chain |
+//! | Check, refuse or follow requests in your own code | [`processor`], which teaches the chain |
 //! | Audit writes, or limit a session's rate | [`hooks`] |
 //! | Monitor, back up or repair | [`Server::status`], [`Server::backup`], [`DataDir`] |
 //!
@@ -67,7 +67,7 @@ pub use model::{
 };
 #[cfg(feature = "tls")]
 pub use net::tls::{ClientAuth, Tls, TlsError, TlsStore};
-pub use server::{Health, Server, ServerBuilder, StartError, Status, ZOOKEEPER_VERSION};
+pub use server::{Health, Server, ServerBuilder, StartError, Status};
 pub use storage::{
     Backup, Contents, DataDir, Salvage, StorageError, StorageOptions, StoredNode, Verification,
 };

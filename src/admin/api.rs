@@ -6,10 +6,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
+use super::summary::{Member, health_name, members, named_stages, why_unready};
 use super::visitor::Visitor;
-use crate::model::{Error, Operation, Reply, Result, Role, SessionId, WatchKinds, path};
+use crate::model::{Error, Operation, Reply, Result, SessionId, WatchKinds, path};
 use crate::processor::{Histogram, StageStatus};
-use crate::server::{Gauges, Health, Status};
+use crate::server::{Gauges, Health};
 
 const CHILDREN_PER_PAGE: usize = 100;
 /// A page ends early once it has passed over this many children that are not to be shown.
@@ -17,60 +18,6 @@ const HIDDEN_PER_PAGE: usize = 10_000;
 const SHOWN_DATA_BYTES: usize = 64 << 10;
 const SESSIONS_PER_PAGE: usize = 50;
 const PATHS_PER_SESSION: usize = 50;
-
-/// Why the server should be sent no clients.
-pub(super) fn why_unready(health: &Health, role: Role) -> Option<String> {
-    match (health, role) {
-        (Health::Failed(fault), _) => Some(format!("failed: {fault}")),
-        (_, Role::Looking | Role::ReadOnly) => Some(format!("{role}: there is no leader")),
-        _ => None,
-    }
-}
-
-pub(super) fn health_name(health: &Health) -> &'static str {
-    match health {
-        Health::Ok => "ok",
-        Health::Degraded(_) => "degraded",
-        Health::Failed(_) => "failed",
-    }
-}
-
-/// Each stage under a name of its own. A place would not do, since a leader has one stage more.
-pub(super) fn named_stages(status: &Status) -> Vec<(String, &StageStatus)> {
-    Vec::from_iter(status.stages.iter().enumerate().map(|(place, stage)| {
-        match status.stages[..place].iter().filter(|other| other.name == stage.name).count() {
-            0 => (stage.name.clone(), stage),
-            earlier => (format!("{} {}", stage.name, earlier + 1), stage),
-        }
-    }))
-}
-
-/// A member of the cluster, or a standalone server by itself.
-pub(super) struct Member {
-    pub(super) id: u64,
-    pub(super) address: String,
-    pub(super) is_voter: bool,
-    pub(super) is_leader: bool,
-    pub(super) lag: Option<u64>,
-}
-
-pub(super) fn members(gauges: &Gauges, status: &Status) -> Vec<Member> {
-    #[cfg(feature = "cluster")]
-    if status.role != Role::Standalone {
-        let member = |crate::cluster::MemberStatus { id, address, is_voter, is_leader, lag }| {
-            Member { id, address, is_voter, is_leader, lag }
-        };
-        return status.members.iter().cloned().map(member).collect();
-    }
-    let address = gauges.ports.get().and_then(|ports| ports.plain.or(ports.secure));
-    vec![Member {
-        id: gauges.chain.engine.settings.server_id,
-        address: address.map(|address| address.to_string()).unwrap_or_default(),
-        is_voter: true,
-        is_leader: status.role == Role::Standalone,
-        lag: Some(0),
-    }]
-}
 
 pub(super) fn status(gauges: &Gauges) -> Value {
     let status = gauges.status();
@@ -122,11 +69,12 @@ pub(super) fn status(gauges: &Gauges) -> Value {
 /// `buckets` has the count for each upper bound in microseconds.
 fn histogram(histogram: &Histogram) -> Value {
     let used = histogram.buckets().filter(|&(_, count)| count > 0);
+    let buckets = used.map(|(bound, count)| (bound.as_micros().to_string(), count));
     json!({
         "count": histogram.count(),
         "p50_micros": histogram.quantile(0.5).as_micros(),
         "p99_micros": histogram.quantile(0.99).as_micros(),
-        "buckets": Value::from_iter(used.map(|(bound, count)| (bound.as_micros().to_string(), count))),
+        "buckets": Value::from_iter(buckets),
     })
 }
 
@@ -215,7 +163,8 @@ fn session(gauges: &Gauges, visitor: &Visitor<'_>, id: SessionId) -> Result<Opti
         Vec::from_iter(tree.ephemerals(id).take(PATHS_PER_SESSION).map(|node| node.path.clone()));
     drop(tree);
     let attachment = engine.leases.lock().attachment(id).cloned();
-    let (watch_count, watches) = (attachment.as_ref())
+    let (watch_count, watches) = attachment
+        .as_ref()
         .map(|it| engine.watches.lock().sample(it.key, PATHS_PER_SESSION))
         .unwrap_or_default();
 

@@ -1,19 +1,18 @@
 //! ZooKeeper's `/commands`, under its names and in its shapes.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use ureq_proto::http::StatusCode;
 use ureq_proto::http::uri::Authority;
 
-use super::api::members;
 use super::routes::Answer;
+use super::summary::members;
 use super::visitor::Visitor;
 use crate::model::{Error, Result, Role, SessionId};
-use crate::server::facts::{
-    ConnectionFacts, Fact, Facts, abbreviate, environment_facts, znode_count,
-};
+use crate::server::environment::environment_facts;
+use crate::server::facts::{ConnectionFacts, Fact, Facts, WatchSummary, abbreviate, znode_count};
 use crate::server::{Gauges, ZOOKEEPER_VERSION};
 
 /// The most paths in one answer.
@@ -165,12 +164,8 @@ fn voting_view(gauges: &Gauges) -> Result<Value> {
 }
 
 fn watch_summary(gauges: &Gauges) -> Result<Value> {
-    let watches = gauges.data_watches();
-    Ok(json!({
-        "num_connections": watches.chunk_by(|left, right| left.0 == right.0).count(),
-        "num_paths": BTreeSet::from_iter(watches.iter().map(|(_, path)| path)).len(),
-        "num_total_watches": watches.len(),
-    }))
+    let WatchSummary { sessions, paths, watches } = gauges.watch_summary();
+    Ok(json!({ "num_connections": sessions, "num_paths": paths, "num_total_watches": watches }))
 }
 
 fn dump(gauges: &Gauges) -> Result<Value> {

@@ -15,7 +15,8 @@ const UNREADABLE: &[u8] = b"HTTP/1.1 400 Bad Request\r\n\
     Send an HTTP/1 request of at most 64 KiB, with no body.\n";
 /// Only the page's own files run, so markup that did get into it could do nothing.
 const CONTENT_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
-    connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+    connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; \
+    frame-ancestors 'none'";
 
 pub(super) fn serve(mut stream: &TcpStream, site: &Site) {
     let sent = receive(stream).and_then(|received| match received {

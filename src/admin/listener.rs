@@ -63,8 +63,10 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         self.is_stopping.store(true, SeqCst);
-        if self.waker.wake().is_ok() {
-            self.thread.take().into_iter().for_each(host::join);
+        if self.waker.wake().is_ok()
+            && let Some(thread) = self.thread.take()
+        {
+            host::join(thread);
         }
     }
 }

@@ -8,7 +8,7 @@ use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, 
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
-use super::api::{health_name, members, named_stages, why_unready};
+use super::summary::{health_name, members, named_stages, why_unready};
 use crate::processor::{Histogram, StageStatus};
 use crate::server::facts::Fact;
 use crate::server::{Gauges, Status};

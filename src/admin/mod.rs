@@ -1,7 +1,7 @@
 //! The admin endpoint: metrics, probes, ZooKeeper's commands and a page, all read-only.
 //!
-//! [`listener`] and [`exchange`] speak HTTP, [`routes`] picks the answer, and [`visitor`] is the only
-//! way from there to a node.
+//! [`listener`] and [`exchange`] speak HTTP, [`routes`] picks the answer, and [`visitor`] is the
+//! only way from there to a node.
 
 mod api;
 mod commands;
@@ -9,12 +9,12 @@ mod exchange;
 mod listener;
 mod metrics;
 mod routes;
+mod summary;
 mod visitor;
 
 use std::net::ToSocketAddrs;
 
-use crate::net;
-use crate::net::resolve;
+use crate::net::{self, resolve};
 use crate::server::admin::{Endpoint, Running};
 use crate::server::{ServerBuilder, StartError};
 use listener::Listener;
@@ -24,7 +24,8 @@ const BACKLOG: i32 = 128;
 
 impl ServerBuilder {
     /// Serves the admin endpoint over HTTP at this address: `/metrics`, `/live`, `/ready`,
-    /// `/commands` and a page at `/`. Port 0 picks a free one; see [`admin_addr`](crate::Server::admin_addr).
+    /// `/commands` and a page at `/`. Port 0 picks a free one; see
+    /// [`admin_addr`](crate::Server::admin_addr).
     ///
     /// It changes nothing and asks for no password, so give a loopback address unless the network
     /// is trusted.
@@ -67,7 +68,11 @@ fn endpoint(address: impl ToSocketAddrs, is_required: bool) -> Endpoint {
             Ok(socket) => socket,
             Err(cause) if is_required => return Err(StartError::Listen { address, cause }),
             Err(error) => {
-                tracing::warn!(%address, %error, "going without the admin endpoint; set admin.serverPort to a free port");
+                tracing::warn!(
+                    %address,
+                    %error,
+                    "going without the admin endpoint; set admin.serverPort to a free port"
+                );
                 return Ok(None);
             }
         };

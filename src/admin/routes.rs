@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use ureq_proto::http::uri::Authority;
 use ureq_proto::http::{Method, Request, StatusCode, header};
 
-use super::{api, commands, metrics};
+use super::{api, commands, metrics, summary};
 use crate::model::{Error, Result};
 use crate::server::{Gauges, Health};
 
@@ -100,7 +100,7 @@ impl Site {
                 Health::Failed(fault) => Some(format!("failed: {fault}")),
                 _ => None,
             }),
-            "/ready" => Answer::from_probe(api::why_unready(
+            "/ready" => Answer::from_probe(summary::why_unready(
                 &gauges.health(),
                 gauges.chain.engine.role.load(),
             )),

@@ -58,8 +58,7 @@ impl<'a> Visitor<'a> {
             let slots = Vec::from_iter(batch.iter_mut().map(Request::reply_to_slot));
             self.chain.submit(batch, false);
             for slot in slots {
-                let reply = std::future::poll_fn(|context| slot.poll(context.waker()));
-                results.push(engine.wait(reply, Some(PATIENCE)).ok_or(Error::Timeout)?);
+                results.push(engine.wait(slot.filled(), Some(PATIENCE)).ok_or(Error::Timeout)?);
             }
         }
         Ok(results)
@@ -94,13 +93,11 @@ impl<'a> Visitor<'a> {
         // A few at a time, so that neither the paths' copies nor the replies pile up.
         for paths in Vec::from_iter(paths.iter().copied()).chunks(READS_PER_BATCH) {
             let results = self.read(paths.iter().map(|&path| operation(path.into())).collect())?;
-            let is_refused = |result| !matches!(result, Ok(_) | Err(Error::NoNode { .. }));
-            refused.extend(
-                paths
-                    .iter()
-                    .zip(results)
-                    .filter_map(|(&it, result)| is_refused(result).then_some(it)),
-            );
+            for (&path, result) in paths.iter().zip(results) {
+                if !matches!(result, Ok(_) | Err(Error::NoNode { .. })) {
+                    refused.insert(path);
+                }
+            }
         }
         Ok(refused)
     }

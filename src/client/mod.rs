@@ -90,7 +90,8 @@ impl Client {
     /// ```
     /// # let server = zoolet::Server::in_memory()?;
     /// # let zk = server.connect()?;
-    /// let create = |n| zk.pipeline().create(&format!("/job-{n}"), "", zoolet::CreateMode::Persistent);
+    /// # use zoolet::CreateMode;
+    /// let create = |n| zk.pipeline().create(&format!("/job-{n}"), "", CreateMode::Persistent);
     /// let created: Vec<_> = (0..1000).map(create).collect();
     /// for pending in created {
     ///     pending.wait()?;
@@ -201,7 +202,8 @@ impl Drop for Session {
 
 impl fmt::Debug for Client {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (formatter.debug_struct("Client"))
+        formatter
+            .debug_struct("Client")
             .field("session", &format_args!("{}", self.session_id()))
             .field("path", &self.path())
             .field("state", &self.state())

@@ -109,7 +109,8 @@ impl MultiWriter<'_> {
             _ if is_check => MultiWriteResult::Check,
             _ => MultiWriteResult::Delete,
         };
-        let into = pick!(Reply::Multi(replies) => replies.into_iter().zip(are_checks).map(result).collect());
+        let results = |replies: Vec<_>| replies.into_iter().zip(are_checks).map(result).collect();
+        let into = pick!(Reply::Multi(replies) => results(replies));
         pipeline.call(Ok(Operation::Multi(parts)), None, into)
     }
 }
@@ -135,15 +136,15 @@ pub enum MultiReadResult {
 impl MultiReader<'_> {
     /// Adds a [`Client::get_data`].
     pub fn add_get_data(&mut self, path: &str) -> Result<()> {
-        self.parts
-            .push(Operation::GetData { path: self.client.root.to_server(path)?, watch: false });
+        let path = self.client.root.to_server(path)?;
+        self.parts.push(Operation::GetData { path, watch: false });
         Ok(())
     }
 
     /// Adds a [`Client::list_children`].
     pub fn add_get_children(&mut self, path: &str) -> Result<()> {
-        self.parts
-            .push(Operation::GetChildren { path: self.client.root.to_server(path)?, watch: false });
+        let path = self.client.root.to_server(path)?;
+        self.parts.push(Operation::GetChildren { path, watch: false });
         Ok(())
     }
 
@@ -159,7 +160,8 @@ impl MultiReader<'_> {
 
     fn send(&mut self, pipeline: Pipeline) -> Pending<Vec<MultiReadResult>> {
         let (parts, root) = (std::mem::take(&mut self.parts), self.client.root.clone());
-        let into = pick!(Reply::MultiRead(results) => results.into_iter().map(|it| read_result(it, &root)).collect());
+        let result = move |result| read_result(result, &root);
+        let into = pick!(Reply::MultiRead(results) => results.into_iter().map(result).collect());
         pipeline.call(Ok(Operation::MultiRead(parts)), None, into)
     }
 }

@@ -79,26 +79,25 @@ impl<T> Pending<T> {
 
     /// Blocks until the result is there.
     pub fn wait(mut self) -> Result<T> {
-        wait(
-            &self.chain,
-            std::future::poll_fn(|context| self.state.poll(&self.chain, context)),
-            None,
-        )
+        self.wait_at_most(None)
     }
 
-    /// The same, but fails with [`Error::Timeout`] after `timeout`. It can then be waited for again.
+    /// The same, but fails with [`Error::Timeout`] after `timeout`. The wait can be repeated.
     pub fn wait_timeout(&mut self, timeout: Duration) -> Result<T> {
-        wait(
-            &self.chain,
-            std::future::poll_fn(|context| self.state.poll(&self.chain, context)),
-            Some(timeout),
-        )
+        self.wait_at_most(Some(timeout))
+    }
+
+    fn wait_at_most(&mut self, timeout: Option<Duration>) -> Result<T> {
+        let result = std::future::poll_fn(|context| self.state.poll(&self.chain, context));
+        wait(&self.chain, result, timeout)
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn is_ready(&mut self) -> bool {
         let polled = self.state.poll(&self.chain, &mut Context::from_waker(Waker::noop()));
-        polled.map(|result| self.state = State::Ready(result)).is_ready()
+        let Poll::Ready(result) = polled else { return false };
+        self.state = State::Ready(result);
+        true
     }
 }
 

@@ -83,7 +83,9 @@ impl<W: Write> AuditLog<W> {
         let mut output = io::BufWriter::new(&mut self.output);
         self.gaps.drain(..).try_for_each(|zxid| writeln!(output, "gap zxid={zxid:#x}"))?;
         for request in batch {
-            request.txn().map_or(Ok(()), |txn| write_lines(&mut output, request, txn))?;
+            if let Some(txn) = request.txn() {
+                write_lines(&mut output, request, txn)?;
+            }
         }
         output.flush()
     }
@@ -94,9 +96,13 @@ fn write_lines(output: &mut impl Write, request: &Request, txn: &Txn) -> io::Res
     let users = Vec::from_iter(users).join(",");
     let mut line = |operation: &str, path: Option<&str>, result: fmt::Arguments<'_>| {
         write!(output, "time={} zxid={:#x} session={}", txn.time, txn.zxid, txn.session)?;
-        request.peer().map_or(Ok(()), |peer| write!(output, " client={peer}"))?;
+        if let Some(peer) = request.peer() {
+            write!(output, " client={peer}")?;
+        }
         write!(output, " users={users:?} operation={operation}")?;
-        path.map_or(Ok(()), |path| write!(output, " path={path:?}"))?;
+        if let Some(path) = path {
+            write!(output, " path={path:?}")?;
+        }
         writeln!(output, " result={result}")
     };
     if let Some(error) = request.error() {

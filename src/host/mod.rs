@@ -9,14 +9,19 @@ mod os_disk;
 mod random;
 mod thread;
 mod timers;
+mod wait;
 
 pub use clock::{Clock, SystemClock};
 pub(crate) use disk::FileReader;
 pub use disk::{Disk, DiskFile};
 pub use os_disk::OsDisk;
+#[cfg(any(feature = "migrate", feature = "tls"))]
+pub(crate) use os_disk::read_small_file;
 pub use random::{OsRandom, Random};
-#[cfg(all(feature = "cluster", feature = "testing"))]
-pub(crate) use thread::step_until;
-pub(crate) use thread::{Job, block_on, catch_panic, join, spawn, waker_from};
+pub(crate) use thread::{Job, catch_panic, join, spawn};
 pub use timers::Sleep;
 pub(crate) use timers::Timers;
+pub(crate) use wait::block_on;
+#[cfg(all(feature = "cluster", feature = "testing"))]
+pub(crate) use wait::step_until;
+pub(crate) use waker_fn::waker_fn as waker_from;

@@ -20,6 +20,18 @@ fn private_file() -> OpenOptions {
     options
 }
 
+/// The bytes of a file of settings, which is refused if it is larger than `most_mib` MiB.
+#[cfg(any(feature = "migrate", feature = "tls"))]
+pub(crate) fn read_small_file(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
+    use std::io::Read;
+
+    let (most, mut bytes) = (most_mib << 20, Vec::new());
+    if File::open(path)?.take(most + 1).read_to_end(&mut bytes)? as u64 > most {
+        return Err(io::Error::other(format!("it is larger than {most_mib} MiB")));
+    }
+    Ok(bytes)
+}
+
 impl Disk for OsDisk {
     fn create_dir(&self, dir: &Path) -> io::Result<()> {
         let dir = std::path::absolute(dir)?;

@@ -1,12 +1,8 @@
-//! Starting threads and waiting on them.
+//! Starting threads and joining them.
 
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
 
 use crate::model::Fault;
 
@@ -64,60 +60,6 @@ impl<T: Send + 'static> Job<T> {
         match self {
             Self::Running(thread) => thread.join().unwrap_or_else(|_| Err(Fault::new("a panic"))),
             Self::Done(result) => result,
-        }
-    }
-}
-
-pub(crate) fn waker_from(wake: impl Fn() + Send + Sync + 'static) -> Waker {
-    struct Call<F>(F);
-    impl<F: Fn()> Wake for Call<F> {
-        fn wake(self: Arc<Self>) {
-            self.wake_by_ref();
-        }
-
-        fn wake_by_ref(self: &Arc<Self>) {
-            self.0();
-        }
-    }
-    Waker::from(Arc::new(Call(wake)))
-}
-
-/// Parks this thread until `future` is ready, or gives `None` after `timeout` of real time.
-pub(crate) fn block_on<T>(future: impl Future<Output = T>, timeout: Option<Duration>) -> Option<T> {
-    let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-    let this_thread = thread::current();
-    let waker = waker_from(move || this_thread.unpark());
-    let mut future = pin!(future);
-    loop {
-        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return Some(value);
-        }
-        match deadline {
-            None => thread::park(),
-            Some(deadline) => {
-                thread::park_timeout(deadline.checked_duration_since(Instant::now())?)
-            }
-        }
-    }
-}
-
-/// Like [`block_on`], in a simulation that moves only by calls of `step`.
-#[cfg(all(feature = "cluster", feature = "testing"))]
-pub(crate) fn step_until<T>(
-    future: impl Future<Output = T>,
-    timeout: Option<Duration>,
-    clock: &dyn super::Clock,
-    step: &dyn Fn(Duration),
-) -> Option<T> {
-    /// Heartbeats never end, so a wait that nothing will end needs a bound.
-    const LONGEST_WAIT: Duration = Duration::from_secs(600);
-    let deadline = clock.monotonic().saturating_add(timeout.unwrap_or(LONGEST_WAIT));
-    let mut future = pin!(future);
-    loop {
-        match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Ready(value) => return Some(value),
-            Poll::Pending if clock.monotonic() >= deadline => return None,
-            Poll::Pending => step(deadline),
         }
     }
 }

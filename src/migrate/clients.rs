@@ -13,19 +13,22 @@ pub(super) fn clients(
     fallback: Option<SocketAddr>,
 ) -> Result<ServerBuilder> {
     let limits = &mut builder.settings.limits;
-    limits.connections_per_address =
-        file.number("maxClientCnxns", 0..=i32::MAX as usize)?.unwrap_or(60);
-    limits.request_bytes = (file.value("jute.maxbuffer", "from 64 to 268435456 bytes", bytes)?)
-        .unwrap_or(limits.request_bytes);
+    if let Some(most) = file.number("maxClientCnxns", 0..=i32::MAX as usize)? {
+        limits.connections_per_address = most;
+    }
+    if let Some(most) = file.value("jute.maxbuffer", "from 64 to 268435456 bytes", bytes)? {
+        limits.request_bytes = most;
+    }
     if file.number("maxCnxns", 0..=i32::MAX)?.is_some_and(|most| most > 0) {
-        tracing::warn!("`maxCnxns` has no effect; the limit on open files bounds connections");
+        tracing::warn!(key = "maxCnxns", "the key has no effect; open files bound connections");
     }
     if let Some(backlog @ 1..) = file.number("clientPortListenBacklog", -1..=i32::MAX)? {
         builder = builder.listen_backlog(backlog.try_into().unwrap_or(u16::MAX));
     }
-    let words = file.list("4lw.commands.whitelist")?.unwrap_or_default();
+    let key = "4lw.commands.whitelist";
+    let words = file.list(key)?.unwrap_or_default();
     for item in words.iter().filter(|word| word.len() != 4 && *word != "*") {
-        tracing::warn!(?item, "`4lw.commands.whitelist` takes words between commas, or `*`");
+        tracing::warn!(key, ?item, "the key takes words between commas, or `*`");
     }
     builder = builder.four_letter_words(words);
     file.refuse_flag("client.portUnification", "TLS and plain clients on one port")?;
@@ -35,7 +38,10 @@ pub(super) fn clients(
     if plain.is_none() && secure.is_none() {
         return Err(file.missing("clientPort", "clients need a port"));
     }
-    listen_securely(file, plain.into_iter().fold(builder, ServerBuilder::listen), secure)
+    if let Some(address) = plain {
+        builder = builder.listen(address);
+    }
+    listen_securely(file, builder, secure)
 }
 
 /// Java reads this one in hexadecimal too, and its manual gives it so.
@@ -92,6 +98,8 @@ fn listen_securely(
     builder: ServerBuilder,
     address: Option<SocketAddr>,
 ) -> Result<ServerBuilder> {
-    let unsupported = || file.unsupported("secureClientPort", "TLS in a build without `tls`");
-    address.map_or(Ok(builder), |_| Err(unsupported()))
+    match address {
+        Some(_) => Err(file.unsupported("secureClientPort", "TLS in a build without `tls`")),
+        None => Ok(builder),
+    }
 }

@@ -40,17 +40,14 @@ pub(super) fn configure(
 
     builder.settings.allows_reconfig = allows_reconfig;
     if members.len() <= usize::from(may_stand_alone) {
-        return Ok((
-            builder,
-            members.first().map(|it| client_address(file, it)).transpose()?.flatten(),
-        ));
+        let address = members.first().map_or(Ok(None), |only| client_address(file, only))?;
+        return Ok((builder, address));
     }
     let own = own_member(&builder, &members)?;
     let mut cluster = Cluster::new(own.id(), members);
-    cluster = election_millis
-        .map(Duration::from_millis)
-        .into_iter()
-        .fold(cluster, Cluster::with_election_timeout);
+    if let Some(millis) = election_millis {
+        cluster = cluster.with_election_timeout(Duration::from_millis(millis));
+    }
     if wants_tls {
         let missing = || file.missing("ssl.quorum.keyStore.location", "`sslQuorum` is set");
         cluster = cluster.with_tls(tls.ok_or_else(missing)?);
@@ -58,12 +55,15 @@ pub(super) fn configure(
     if listens_everywhere {
         cluster = cluster.with_listen_address(every_interface(own.ports().0));
     }
-    let switches = [
-        (allows_reconfig, Cluster::with_reconfig as fn(Cluster) -> Cluster),
-        (is_read_only, Cluster::with_read_only_mode),
-        (is_trusted, Cluster::on_trusted_network),
-    ];
-    cluster = switches.into_iter().filter(|it| it.0).fold(cluster, |cluster, (_, on)| on(cluster));
+    if allows_reconfig {
+        cluster = cluster.with_reconfig();
+    }
+    if is_read_only {
+        cluster = cluster.with_read_only_mode();
+    }
+    if is_trusted {
+        cluster = cluster.on_trusted_network();
+    }
     builder.settings.fewest_voters = 1 + usize::from(may_stand_alone);
     if !keeps_log && !own.is_voter() {
         builder = builder.in_memory();

@@ -1,11 +1,12 @@
 //! A Java properties file, whose keys are taken one by one.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use java_properties::PropertiesIter;
+
+use crate::host::read_small_file;
 
 /// Why a configuration file cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -34,14 +35,7 @@ pub(super) fn unreadable(path: &Path, cause: impl ToString) -> ConfigError {
 
 /// The text of a small file that a person has typed.
 pub(super) fn read_text(path: &Path) -> Result<String> {
-    const LARGEST: u64 = 1 << 20;
-    let mut bytes = Vec::new();
-    (std::fs::File::open(path))
-        .and_then(|file| file.take(LARGEST + 1).read_to_end(&mut bytes))
-        .map_err(|error| unreadable(path, error))?;
-    if bytes.len() as u64 > LARGEST {
-        return Err(unreadable(path, "it is larger than 1 MiB"));
-    }
+    let bytes = read_small_file(path, 1).map_err(|error| unreadable(path, error))?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into())
 }
 
@@ -67,10 +61,8 @@ impl Properties {
             .read_into(|key, value| {
                 // JVM flags are spelled with these prefixes, and people copy them as they are.
                 let key = key.trim().trim_start_matches("-D");
-                values.insert(
-                    key.strip_prefix("zookeeper.").unwrap_or(key).into(),
-                    value.trim().into(),
-                );
+                let key = key.strip_prefix("zookeeper.").unwrap_or(key);
+                values.insert(key.into(), value.trim().into());
             })
             .map_err(|error| unreadable(path, error))?;
         Ok(Self { path: path.into(), values, known: Vec::new() })
@@ -133,7 +125,7 @@ impl Properties {
         Ok(self.value(key, "yes or no, in lower case", convert)? == Some(true))
     }
 
-    /// `#` starts a comment only at the start of a line, so one after a path would become part of it.
+    /// `#` starts a comment only at the start of a line, so one after a path would be part of it.
     pub(super) fn file(&mut self, key: &str) -> Result<Option<PathBuf>> {
         let expected =
             "a path, with `/` or `\\\\` between its parts, no quotes and no comment after it";
@@ -172,8 +164,8 @@ impl Properties {
 
     /// Stops the start if `key` has a value.
     pub(super) fn refuse(&mut self, key: &str, feature: &str) -> Result<()> {
-        let value = self.text(key)?.filter(|value| !value.is_empty());
-        value.map_or(Ok(()), |_| Err(self.unsupported(key, feature)))
+        let is_set = self.text(key)?.is_some_and(|value| !value.is_empty());
+        if is_set { Err(self.unsupported(key, feature)) } else { Ok(()) }
     }
 
     /// Stops the start if `key` is true.

@@ -21,12 +21,16 @@ pub(super) fn security(file: &mut Properties, builder: ServerBuilder) -> Result<
     let (builder, requires_sasl) = required_schemes(file, builder)?;
     let needs_users = names_sasl_provider(file)? | requires_sasl;
     let mut builder = sasl(file, builder, needs_users)?;
-    let supers = (file.keys_under("superUser.").into_iter().map(|key| (key, "sasl")))
+    let supers = file
+        .keys_under("superUser.")
+        .into_iter()
+        .map(|key| (key, "sasl"))
         .chain([("superUser".into(), "sasl")])
         .chain([("X509AuthenticationProvider.superUser".into(), "x509")]);
     for (key, scheme) in supers {
-        let who = file.text(&key)?.map(|id| AuthId::new(scheme, id));
-        builder = who.into_iter().fold(builder, ServerBuilder::super_user);
+        if let Some(id) = file.text(&key)? {
+            builder = builder.super_user(AuthId::new(scheme, id));
+        }
     }
     Ok(builder)
 }
@@ -45,7 +49,8 @@ fn digest(file: &mut Properties, builder: ServerBuilder) -> Result<ServerBuilder
         Some(id) if id.split_once(':').is_none_or(|(_, hash)| hash.len() != 28) => {
             Err(file.bad(key, "<not shown>", "`user:` and the base64 of a SHA-1 digest"))
         }
-        id => Ok(id.into_iter().fold(builder, ServerBuilder::super_digest)),
+        Some(id) => Ok(builder.super_digest(id)),
+        None => Ok(builder),
     }
 }
 
@@ -59,19 +64,20 @@ fn required_schemes(
     let schemes = if file.flag("sessionRequireClientSASLAuth")? == Some(true) {
         vec!["sasl".into()]
     } else if is_enforced == Some(true) {
-        (listed.filter(|schemes| !schemes.is_empty()))
+        listed
+            .filter(|schemes| !schemes.is_empty())
             .ok_or_else(|| file.missing(key, "`enforce.auth.enabled` needs it"))?
     } else {
         Vec::new()
     };
-    if let Some(scheme) =
-        schemes.iter().find(|it| !["digest", "ip", "sasl", "x509"].contains(&&***it))
-    {
+    let is_known = |scheme: &str| matches!(scheme, "digest" | "ip" | "sasl" | "x509");
+    if let Some(scheme) = schemes.iter().find(|scheme| !is_known(scheme)) {
         return Err(file.unsupported(key, format_args!("the scheme {scheme:?}")));
     }
     if file.text("requireClientAuthScheme")?.is_some() && schemes.is_empty() {
         tracing::warn!(
-            "`requireClientAuthScheme` has no effect, as in ZooKeeper; \
+            key = "requireClientAuthScheme",
+            "the key has no effect, as in ZooKeeper; \
              set `sessionRequireClientSASLAuth=true` to turn other clients away"
         );
     }

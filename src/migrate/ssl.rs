@@ -29,12 +29,19 @@ pub(super) fn read_tls(file: &mut Properties, prefix: &str) -> Result<Option<Tls
     let protocols = file.list(&key("enabledProtocols"))?;
     let cipher_suites = file.list(&key("ciphersuites"))?;
     Ok(key_store.map(|key_store| {
-        let tls = Tls::new(key_store)
+        let mut tls = Tls::new(key_store)
             .with_client_auth(client_auth.unwrap_or_default())
             .with_host_name_check(checks_host_names.unwrap_or(true));
-        let tls = trust_store.into_iter().fold(tls, Tls::with_trust_store);
-        let tls = protocols.into_iter().fold(tls, Tls::with_protocols);
-        cipher_suites.into_iter().fold(tls, Tls::with_cipher_suites)
+        if let Some(store) = trust_store {
+            tls = tls.with_trust_store(store);
+        }
+        if let Some(names) = protocols {
+            tls = tls.with_protocols(names);
+        }
+        if let Some(names) = cipher_suites {
+            tls = tls.with_cipher_suites(names);
+        }
+        tls
     }))
 }
 

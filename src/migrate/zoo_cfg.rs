@@ -32,7 +32,10 @@ fn storage(file: &mut Properties, mut builder: ServerBuilder) -> Result<ServerBu
     let dir = file
         .file("dataDir")?
         .ok_or_else(|| file.missing("dataDir", "it says where the data is kept"))?;
-    let dir = file.file("dataLogDir")?.into_iter().fold(DataDir::new(dir), DataDir::with_log_dir);
+    let dir = match file.file("dataLogDir")? {
+        Some(logs) => DataDir::new(dir).with_log_dir(logs),
+        None => DataDir::new(dir),
+    };
     let options = &mut builder.storage_options;
     options.fsync = !file.waiver("forceSync", "no")?;
     options.snapshot_transactions = file.number("snapCount", 1..=LARGEST_INT)?;
@@ -43,9 +46,10 @@ fn storage(file: &mut Properties, mut builder: ServerBuilder) -> Result<ServerBu
     builder.settings.enforces_quotas = file.flag("enforceQuota")?.unwrap_or(true);
     // TTL nodes need no switch.
     file.flag("extendedTypesEnabled")?;
-    let sweep =
-        file.number("znode.container.checkIntervalMs", 1..=LARGEST_INT)?.map(Duration::from_millis);
-    Ok(sweep.into_iter().fold(builder.data_dir(dir), ServerBuilder::container_sweep))
+    if let Some(millis) = file.number("znode.container.checkIntervalMs", 1..=LARGEST_INT)? {
+        builder = builder.container_sweep(Duration::from_millis(millis));
+    }
+    Ok(builder.data_dir(dir))
 }
 
 fn sessions(file: &mut Properties, mut builder: ServerBuilder) -> Result<ServerBuilder> {

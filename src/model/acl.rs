@@ -104,7 +104,8 @@ impl fmt::Display for Acl {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         use Permission as May;
         write!(formatter, "{}:{}:", self.auth_id.scheme, self.auth_id.id)?;
-        ([May::CREATE, May::DELETE, May::READ, May::WRITE, May::ADMIN].into_iter())
+        [May::CREATE, May::DELETE, May::READ, May::WRITE, May::ADMIN]
+            .into_iter()
             .zip("cdrwa".chars())
             .filter(|(permission, _)| self.permission.contains(*permission))
             .try_for_each(|(_, letter)| letter.fmt(formatter))

@@ -13,7 +13,7 @@ use subtle::ConstantTimeEq;
 
 use super::{Acl, Acls, AuthId, Error, Limits, Permission, Result};
 
-/// One of a caller's identities, as `who_am_i` reports it.
+/// One of a caller's identities, as [`list_auth_users`](crate::Client::list_auth_users) reports it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AuthUser {
     /// The scheme, such as `digest`.
@@ -107,7 +107,9 @@ impl Identities {
 
     pub(crate) fn users(&self) -> Vec<AuthUser> {
         let user = |scheme: &str, user: &str| AuthUser { scheme: scheme.into(), user: user.into() };
-        (self.address.iter().map(|address| user("ip", &address.to_string())))
+        self.address
+            .iter()
+            .map(|address| user("ip", &address.to_string()))
             .chain(self.proven.iter().map(|who| user(who.scheme(), who.user())))
             .chain(self.is_super.then(|| user("super", "")))
             .collect()
@@ -143,7 +145,8 @@ impl Authenticator {
             "ip" => Ok(()),
             "x509" if caller.ids(scheme).next().is_some() => Ok(()),
             "digest" => self.grant(caller, AuthId::digest(credentials), limits),
-            _ => (self.scheme(scheme))
+            _ => self
+                .scheme(scheme)
                 .and_then(|it| it.authenticate(credentials, caller.address))
                 .ok_or_else(|| Error::AuthFailed { scheme: scheme.into() })?
                 .into_iter()

@@ -29,7 +29,7 @@ fn flaw(path: &str) -> Option<&'static str> {
 }
 
 fn is_forbidden(character: char) -> bool {
-    matches!(character, '\0'..='\u{1f}' | '\u{7f}'..='\u{9f}' | '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..)
+    character.is_control() || matches!(character, '\u{e000}'..='\u{f8ff}' | '\u{fff0}'..)
 }
 
 /// The parent of a path that is not yet known to be valid.

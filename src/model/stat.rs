@@ -5,7 +5,7 @@ use std::fmt;
 /// The number of a transaction. Each is one more than the one before.
 pub type Zxid = i64;
 
-/// Names a session. It is never 0.
+/// Names a session. 0 stands for none, as when the server itself acts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "cluster", derive(serde::Serialize, serde::Deserialize))]
 pub struct SessionId(pub i64);

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use mio::net::TcpListener;
 use mio::{Interest, Token};
-use socket2::{Domain, Socket, Type};
 
 use super::Service;
 use super::io_loop::Inbox;
@@ -18,32 +17,6 @@ pub(super) const ACCEPT: Token = Token(usize::MAX - 1);
 const BACK_OFF: Duration = Duration::from_millis(50);
 const ACCEPTS_PER_ROUND: usize = 128;
 const QUIET_AFTER_WARNING: Duration = Duration::from_secs(10);
-
-pub(crate) fn resolve(address: impl std::net::ToSocketAddrs) -> io::Result<SocketAddr> {
-    address.to_socket_addrs()?.next().ok_or_else(|| io::Error::other("the name has no address"))
-}
-
-/// Like the standard library's, with a longer queue: after a restart all clients come at once.
-pub(crate) fn bind(address: SocketAddr, backlog: i32) -> io::Result<std::net::TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
-    #[cfg(unix)]
-    socket.set_reuse_address(true)?;
-    if address.is_ipv6() {
-        socket.set_only_v6(false)?;
-    }
-    socket.bind(&address.into())?;
-    socket.listen(backlog)?;
-    Ok(socket.into())
-}
-
-/// As in Java, that means IPv6 too wherever the host has it.
-#[cfg(feature = "migrate")]
-pub(crate) fn every_interface(port: u16) -> SocketAddr {
-    match Socket::new(Domain::IPV6, Type::STREAM, None) {
-        Ok(_) => (std::net::Ipv6Addr::UNSPECIFIED, port).into(),
-        Err(_) => (std::net::Ipv4Addr::UNSPECIFIED, port).into(),
-    }
-}
 
 pub(super) struct Acceptor {
     ports: Vec<Port<TcpListener>>,
@@ -73,17 +46,17 @@ impl Acceptor {
     pub(super) fn accept(&mut self, service: &Service) {
         self.retry_at = None;
         for port in 0..self.ports.len() {
-            let pause =
-                match (0..ACCEPTS_PER_ROUND).try_for_each(|_| self.accept_one(port, service)) {
-                    Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
-                    Err(error) => {
-                        if self.may_warn() {
-                            tracing::warn!(%error, "cannot accept connections for now");
-                        }
-                        BACK_OFF
+            let accepted = (0..ACCEPTS_PER_ROUND).try_for_each(|_| self.accept_one(port, service));
+            let pause = match accepted {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => continue,
+                Err(error) => {
+                    if self.may_warn() {
+                        tracing::warn!(%error, "cannot accept connections for now");
                     }
-                    Ok(()) => Duration::ZERO,
-                };
+                    BACK_OFF
+                }
+                Ok(()) => Duration::ZERO,
+            };
             self.retry_at = Some(Instant::now() + pause);
         }
     }
@@ -103,14 +76,17 @@ impl Acceptor {
             self.accepted += 1;
             self.inboxes[self.accepted % self.inboxes.len()].hand(stream, info);
         } else if self.may_warn() {
-            tracing::warn!(client = %peer, limit = "connections_per_address", allowed, "connection refused");
+            let limit = "connections_per_address";
+            tracing::warn!(client = %peer, limit, allowed, "connection refused");
         }
         Ok(())
     }
 
     fn may_warn(&mut self) -> bool {
         let may = self.warned_at.is_none_or(|time| time.elapsed() >= QUIET_AFTER_WARNING);
-        self.warned_at = if may { Some(Instant::now()) } else { self.warned_at };
+        if may {
+            self.warned_at = Some(Instant::now());
+        }
         may
     }
 }

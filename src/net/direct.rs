@@ -1,6 +1,5 @@
 //! A connection with no socket, for fuzzing. Its chain must run inline.
 
-use std::io::IoSlice;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::task::Waker;
@@ -34,18 +33,14 @@ pub(crate) fn converse<'a>(chain: &Arc<Chain>, pieces: impl Iterator<Item = &'a 
             let is_quiet = taken == 0 && round.batch.is_empty() && connection.output.is_empty();
             chain.submit(std::mem::take(&mut round.batch), false);
             connection.collect(&mut round);
-            while !connection.output.is_empty() {
-                let mut slice = [IoSlice::new(&[])];
-                connection.output.peek(usize::MAX, &mut slice);
-                let count = slice[0].len();
-                sent.extend_from_slice(&slice[0]);
-                connection.output.consume(count);
-            }
+            sent.extend(connection.output.take_bytes());
             if is_quiet {
                 break;
             }
         }
     }
-    connection.attachment().inspect(|attachment| chain.engine.disconnect(attachment));
+    if let Some(attachment) = connection.attachment() {
+        chain.engine.disconnect(attachment);
+    }
     sent
 }

@@ -45,11 +45,14 @@ impl Login {
         }
         let Some(challenge) = self.challenge.take() else {
             let mut random = [0; 30];
-            (engine.random.fill(&mut random))
+            engine
+                .random
+                .fill(&mut random)
                 .map_err(|error| Error::ServerFailed(Fault::new(error)))?;
             return Ok(Some(self.challenge.insert(Challenge::new(random).into()).token().into()));
         };
-        let (user, proof) = (challenge.judge(token, passwords))
+        let (user, proof) = challenge
+            .judge(token, passwords)
             .ok_or_else(|| Error::AuthFailed { scheme: "sasl".into() })?;
         grant(engine, caller, AuthId::new("sasl", user)).map(|()| Some(proof.into()))
     }

@@ -4,6 +4,7 @@
 //! turns among sockets. No thread here ever waits for the disk or for a client.
 
 mod acceptor;
+mod address;
 mod connection;
 #[cfg(feature = "testing")]
 mod direct;
@@ -24,8 +25,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 #[cfg(feature = "migrate")]
-pub(crate) use acceptor::every_interface;
-pub(crate) use acceptor::{bind, resolve};
+pub(crate) use address::every_interface;
+pub(crate) use address::{bind, resolve};
 #[cfg(feature = "testing")]
 pub(crate) use direct::converse;
 pub(crate) use registry::{ConnectionInfo, Registry, Traffic};

@@ -54,7 +54,7 @@ impl Challenge {
         };
         // The RFC hashes Latin-1 where that is possible, and some clients hash UTF-8 regardless.
         let latin1: Option<Vec<u8>> = secret.chars().map(|it| it.try_into().ok()).collect();
-        let secret = (latin1.into_iter().chain([secret.into_bytes()])).find(|secret| {
+        let secret = latin1.into_iter().chain([secret.into_bytes()]).find(|secret| {
             sign(secret, "AUTHENTICATE").as_bytes().ct_eq(proof.as_bytes()).into()
         })?;
         (is_sound && password.is_some())

@@ -247,7 +247,9 @@ impl Engine {
         let old = std::mem::replace(&mut *tree, new);
         let mut leases = self.leases.lock();
         for (id, _) in old.sessions().filter(|&(id, _)| tree.session(id).is_none()) {
-            leases.revoke(id).inspect(|it| self.end(it, &Error::SessionExpired, &mut wakeups));
+            if let Some(attachment) = leases.revoke(id) {
+                self.end(&attachment, &Error::SessionExpired, &mut wakeups);
+            }
         }
         leases.grant_all(tree.sessions(), self.session_time());
         old

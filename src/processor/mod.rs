@@ -13,12 +13,12 @@
 //! Every box is a [`RequestProcessor`]: it is handed a batch of [`Request`]s, and what it leaves in
 //! the batch goes on. In-process and network clients share all of it.
 //!
-//! - [Prep](PrepProcessor) checks a write's [`Operation`] and turns it into a [`Txn`], which needs no
-//!   further decision.
+//! - [Prep](PrepProcessor) checks a write's [`Operation`] and turns it into a [`Txn`], which needs
+//!   no further decision.
 //! - [Sync](SyncProcessor) logs a whole batch with one fsync. A server in memory has none, and in a
 //!   cluster replication takes its place.
-//! - [Final](FinalProcessor) applies the transaction, fires watches and replies. Only now can anyone
-//!   see the write.
+//! - [Final](FinalProcessor) applies the transaction, fires watches and replies. Only now can
+//!   anyone see the write.
 //!
 //! # A processor from nothing
 //!
@@ -36,9 +36,10 @@
 //! struct PortsAreNumbers;
 //!
 //! fn bad_port(operation: &Operation) -> Option<Error> {
-//!     let (Operation::Create { path, data, .. } | Operation::SetData { path, data, .. }) = operation
-//!     else {
-//!         return None;
+//!     let (path, data) = match operation {
+//!         Operation::Create { path, data, .. } => (path, data),
+//!         Operation::SetData { path, data, .. } => (path, data),
+//!         _ => return None,
 //!     };
 //!     let is_port = str::from_utf8(data).is_ok_and(|text| text.parse::<u16>().is_ok());
 //!     (path.starts_with("/ports/") && !is_port)

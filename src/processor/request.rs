@@ -176,7 +176,8 @@ impl Drop for Request {
 
 impl fmt::Debug for Request {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (formatter.debug_struct("Request"))
+        formatter
+            .debug_struct("Request")
             .field("session", &self.session())
             .field("operation", &self.operation)
             .field("zxid", &self.txn.as_ref().map(|txn| txn.zxid))

@@ -1,14 +1,14 @@
 //! A gate that one party shuts and opens for all.
 
 use super::Attempt;
+use super::commit::commit_once;
 use super::link::{if_present, parent_and_name};
 use super::place::Place;
-use super::ticket::commit_once;
 use crate::{Client, CreateMode, Error, MultiWriter};
 
 /// Holds everyone back while its node exists. The node outlives the session that made it.
 ///
-/// Shutting and opening each take effect at most once, so a retry never undoes another's later step.
+/// Shutting and opening take effect at most once, so a retry never undoes another's later step.
 ///
 /// ```
 /// # let server = zoolet::Server::in_memory()?;

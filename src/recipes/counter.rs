@@ -1,8 +1,8 @@
 //! A number that many can change.
 
 use super::Attempt;
+use super::commit::commit_once;
 use super::place::Place;
-use super::ticket::commit_once;
 use crate::{Client, CreateMode, Error, MultiWriter, Result};
 
 /// An `i64` that starts at 0, kept as eight big-endian bytes.

@@ -5,9 +5,10 @@
 
 use std::sync::Arc;
 
+use super::commit::commit;
 use super::link::{Link, child};
 use super::place::Place;
-use super::ticket::{Ticket, commit};
+use super::ticket::Ticket;
 use super::{Attempt, line};
 use crate::{Client, Error, MultiWriter, Result, Stat, Zxid};
 
@@ -93,7 +94,7 @@ async fn parties_where(
     Ok(wanted.map(|(_, path)| path).collect())
 }
 
-/// A party inside a [`DoubleBarrier`]. If it is dropped or its session ends, it counts as having left.
+/// A party inside a [`DoubleBarrier`]. If it is dropped or its session ends, it has left.
 #[derive(Debug)]
 #[must_use = "dropping it leaves without waiting"]
 pub struct Participant {

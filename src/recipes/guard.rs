@@ -1,9 +1,10 @@
 //! Holding something for as long as a node of ours exists.
 
+use futures_lite::future::or;
+
 use super::Attempt;
 use super::feed::Feed;
 use super::link::Link;
-use super::task::race;
 use super::ticket::Ticket;
 use crate::{Client, Error, EventType, Result, SessionState, Zxid};
 
@@ -136,7 +137,7 @@ async fn follow_one_connection(link: &Link, path: &str, report: &impl Fn(bool)) 
                 }
             }
         };
-        race(cut_off, watch).await?;
+        or(cut_off, watch).await?;
     }
     if !states.state().is_terminated() {
         report(false);

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::task::race;
+use futures_lite::future::or;
+
 use crate::{
     Client, CreateMode, Data, Error, EventType, Pending, Pipeline, Result, SessionState, Stat,
     WeakClient,
@@ -122,7 +123,7 @@ impl Retry<'_> {
                 let pause = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(doublings));
                 let pause = self.link.client()?.sleep(pause.min(LONGEST_PAUSE));
                 // A stopped server's timers never ring.
-                race(pause, async { _ = states.changed_async().await }).await;
+                or(pause, async { _ = states.changed_async().await }).await;
             }
             while states.state() == SessionState::Disconnected {
                 states.changed_async().await;

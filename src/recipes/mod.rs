@@ -20,6 +20,8 @@
 mod attempt;
 mod barrier;
 mod cache;
+mod cleanup;
+mod commit;
 mod counter;
 mod double_barrier;
 mod election;

@@ -4,9 +4,10 @@
 //! item comes back whichever way its consumer goes.
 
 use super::Attempt;
+use super::cleanup::{Cleanup, Mark, unique_name};
+use super::commit::{commit, commit_once};
 use super::link::{Link, child, if_present};
 use super::place::Place;
-use super::ticket::{Cleanup, Mark, commit, commit_once, unique_name};
 use crate::{AddWatchMode, Client, CreateMode, Data, Error, MultiWriter, Result};
 
 const ITEMS: &str = "items";

@@ -3,10 +3,9 @@
 //! That may be a thread inside the processor chain, so a task makes only pipelined calls. Those are
 //! deferred there, which keeps one task's step from nesting inside another's without bound.
 
-use std::future::poll_fn;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Wake, Waker};
 
 use parking_lot::Mutex;
 
@@ -60,14 +59,4 @@ impl Wake for Task {
             }
         }
     }
-}
-
-/// The result of whichever is ready first. `first` wins a tie.
-pub(super) async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> T {
-    let (mut first, mut second) = (pin!(first), pin!(second));
-    poll_fn(|context| match first.as_mut().poll(context) {
-        Poll::Pending => second.as_mut().poll(context),
-        ready => ready,
-    })
-    .await
 }

@@ -18,6 +18,11 @@ impl ServerBuilder {
         self
     }
 
+    /// Makes whoever has this [digest id](AuthId::digest), `user:hash`, the super user.
+    pub fn super_digest(self, digest: impl Into<String>) -> Self {
+        self.super_user(AuthId::new("digest", digest))
+    }
+
     /// Lets a network client log in with SASL DIGEST-MD5, and so become `sasl:name`.
     #[cfg(feature = "net")]
     pub fn sasl_user(mut self, name: impl Into<String>, password: impl Into<String>) -> Self {

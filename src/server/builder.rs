@@ -123,11 +123,6 @@ impl ServerBuilder {
         self
     }
 
-    /// Makes whoever has this [digest id](crate::AuthId::digest), `user:hash`, the super user.
-    pub fn super_digest(self, digest: impl Into<String>) -> Self {
-        self.super_user(crate::model::AuthId::new("digest", digest))
-    }
-
     /// Adds a processor that sees every client's request first, reads too, and may answer, refuse
     /// or rewrite it. Hooks run in the order in which they are added.
     pub fn front_hook(mut self, hook: impl Into<Stage>) -> Self {
@@ -182,7 +177,8 @@ impl ServerBuilder {
 impl fmt::Debug for ServerBuilder {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dir = if let Storage::Dir(dir) = &self.storage { Some(dir) } else { None };
-        (formatter.debug_struct("ServerBuilder"))
+        formatter
+            .debug_struct("ServerBuilder")
             .field("data_dir", &dir)
             .field("storage", &self.storage_options)
             .field("limits", &self.settings.limits)

@@ -45,8 +45,8 @@ impl MemberGauges {
 impl ServerBuilder {
     /// Makes the server a member of a cluster. `start` does not wait for the other members.
     ///
-    /// With [`in_memory`](Self::in_memory) it keeps no log and gets all data from the leader at each
-    /// start. That suits an observer: it is ZooKeeper's `syncEnabled=false`.
+    /// With [`in_memory`](Self::in_memory) it keeps no log and gets all data from the leader at
+    /// each start. That suits an observer: it is ZooKeeper's `syncEnabled=false`.
     pub fn cluster(mut self, cluster: Cluster) -> Self {
         self.cluster.cluster = Some(cluster);
         self

@@ -1,14 +1,16 @@
-//! What monitoring reports, as data. The four-letter words give it their shapes.
+//! What monitoring reports, as data. The four-letter words and the admin commands shape it.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::environment::file_descriptors;
 use super::{Gauges, Health, ZOOKEEPER_VERSION};
 use crate::model::{Role, SessionId, WatchKinds};
 use crate::net::Traffic;
-use crate::storage::inspect::FolderSize;
+use crate::storage::FolderSize;
 
 /// One value in a list of facts.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +56,12 @@ pub(crate) struct ConnectionFacts {
     pub(crate) session: Option<(SessionId, Duration)>,
     pub(crate) outstanding: usize,
     pub(crate) traffic: Traffic,
+}
+
+pub(crate) struct WatchSummary {
+    pub(crate) sessions: usize,
+    pub(crate) paths: usize,
+    pub(crate) watches: usize,
 }
 
 pub(crate) struct SessionFacts {
@@ -109,13 +117,26 @@ impl Gauges {
     /// Sorted. As in ZooKeeper, watches on children alone are left out.
     pub(crate) fn data_watches(&self) -> Vec<(SessionId, Arc<str>)> {
         let mut watches = Vec::from_iter(
-            (self.chain.engine.watches.lock().iter())
+            self.chain
+                .engine
+                .watches
+                .lock()
+                .iter()
                 .filter(|&(_, _, kinds)| kinds != WatchKinds::CHILDREN)
                 .map(|(owner, path, _)| (owner.session, path.clone())),
         );
         watches.sort_unstable();
         watches.dedup();
         watches
+    }
+
+    pub(crate) fn watch_summary(&self) -> WatchSummary {
+        let watches = self.data_watches();
+        WatchSummary {
+            sessions: watches.chunk_by(|left, right| left.0 == right.0).count(),
+            paths: BTreeSet::from_iter(watches.iter().map(|(_, path)| path)).len(),
+            watches: watches.len(),
+        }
     }
 
     /// The data directory and the log directory. Both are blank for a server in memory.
@@ -192,7 +213,8 @@ pub(crate) fn abbreviate(operation: &str) -> String {
 impl Gauges {
     /// What `conf` adds on a member, before the text of the configuration.
     pub(crate) fn membership_facts(&self) -> Option<(Facts, String)> {
-        let (engine, _) = (&self.chain.engine, self.member.get()?);
+        self.member.get()?;
+        let engine = &self.chain.engine;
         let (tree, id) = (engine.tree.read(), engine.settings.server_id);
         let own = tree.members().0.remove(&id);
         let (quorum_port, election_port) = own.as_ref().map_or((0, 0), |own| own.ports());
@@ -241,36 +263,4 @@ impl Traffic {
     pub(crate) fn mean_latency_millis(&self) -> f64 {
         mean_millis(self.total_latency, self.answered)
     }
-}
-
-/// What `envi` shows.
-pub(crate) fn environment_facts() -> Facts {
-    let mut facts = vec![
-        ("zookeeper.version", Fact::text(ZOOKEEPER_VERSION)),
-        ("zoolet.version", Fact::text(env!("CARGO_PKG_VERSION"))),
-        ("os.name", Fact::text(std::env::consts::OS)),
-        ("os.arch", Fact::text(std::env::consts::ARCH)),
-    ];
-    #[cfg(unix)]
-    {
-        let system = rustix::system::uname();
-        facts.push(("os.version", Fact::text(system.release().to_string_lossy())));
-        facts.push(("host.name", Fact::text(system.nodename().to_string_lossy())));
-    }
-    facts.extend(std::env::current_dir().map(|dir| ("user.dir", Fact::text(dir.display()))));
-    facts
-}
-
-#[cfg(unix)]
-fn file_descriptors() -> impl Iterator<Item = (&'static str, Fact)> {
-    // One of those listed is the listing's own.
-    let open = std::fs::read_dir("/dev/fd").map(|entries| entries.skip(1).count());
-    let most = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    (open.into_iter().map(|open| ("open_file_descriptor_count", Fact::whole(open))))
-        .chain(most.map(|most| ("max_file_descriptor_count", Fact::whole(most))))
-}
-
-#[cfg(not(unix))]
-fn file_descriptors() -> impl Iterator<Item = (&'static str, Fact)> {
-    std::iter::empty()
 }

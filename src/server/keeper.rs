@@ -51,7 +51,9 @@ impl Keeper {
                 waker_from(move || Weak::upgrade(&weak).iter().for_each(Self::rouse))
             });
             // A hook may have set a timer as it started.
-            engine.timers.planned().inspect(|_| keeper.rouse());
+            if engine.timers.planned().is_some() {
+                keeper.rouse();
+            }
         }
         keeper
     }

@@ -35,10 +35,6 @@ impl Default for ListenSettings {
     }
 }
 
-pub(super) struct Listening {
-    _listener: Listener,
-}
-
 impl ServerBuilder {
     /// Serves ZooKeeper clients at this address too. Port 0 picks a free one; see
     /// [`Server::local_addr`]. Call it again for more addresses.
@@ -118,7 +114,7 @@ impl ListenSettings {
         };
         let listener = Listener::start(service, sockets, threads)?;
         server.keeper.listener_busy_since.get_or_init(|| Box::new(listener.busy_probe()));
-        server.listening = Some(Listening { _listener: listener });
+        server.listener = Some(listener);
         Ok(server)
     }
 }

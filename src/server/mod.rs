@@ -7,6 +7,8 @@ mod builder;
 #[cfg(feature = "cluster")]
 mod cluster;
 #[cfg(feature = "net")]
+pub(crate) mod environment;
+#[cfg(feature = "net")]
 pub(crate) mod facts;
 mod keeper;
 #[cfg(feature = "net")]
@@ -36,7 +38,8 @@ pub(crate) use keeper::Keeper;
 pub(crate) use status::Gauges;
 
 /// The version that clients are told. They choose features by its first three numbers.
-pub const ZOOKEEPER_VERSION: &str = concat!("3.9.0-zoolet-", env!("CARGO_PKG_VERSION"));
+#[cfg(feature = "net")]
+pub(crate) const ZOOKEEPER_VERSION: &str = concat!("3.9.0-zoolet-", env!("CARGO_PKG_VERSION"));
 
 const SESSION_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -64,7 +67,7 @@ pub struct Server {
     /// Holds the directory's lock.
     store: Option<Arc<Store>>,
     #[cfg(feature = "net")]
-    listening: Option<listen::Listening>,
+    listener: Option<crate::net::Listener>,
     #[cfg(feature = "admin")]
     admin: Option<admin::Running>,
     #[cfg(feature = "cluster")]
@@ -87,7 +90,7 @@ impl Server {
         self.connect_with_timeout(SESSION_TIMEOUT)
     }
 
-    /// The same, with another timeout than 10 s for when the session is cut off in a cluster or a test.
+    /// The same, with another timeout than 10 s. That runs only while the session is cut off.
     pub fn connect_with_timeout(&self, timeout: Duration) -> Result<Client> {
         self.open_session(timeout, false)
     }
@@ -143,7 +146,7 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         #[cfg(feature = "net")]
-        let listening = self.listening.take();
+        let listener = self.listener.take();
         #[cfg(feature = "admin")]
         let admin = self.admin.take();
         #[cfg(feature = "cluster")]
@@ -151,7 +154,7 @@ impl Drop for Server {
         let (chain, keeper, store) = (self.chain.clone(), self.keeper.clone(), self.store.take());
         let stop = move || {
             #[cfg(feature = "net")]
-            drop(listening);
+            drop(listener);
             keeper.stop();
             #[cfg(feature = "cluster")]
             drop(member);

@@ -42,11 +42,11 @@ pub(super) fn stage<P: RequestProcessor>(
     name: &'static str,
     is_threaded: bool,
 ) -> Stage {
-    match wrap {
+    let stage = match wrap {
         Some(wrap) => wrap(processor),
         None => Stage::from(processor),
-    }
-    .standing_for(name, is_threaded)
+    };
+    stage.standing_for(name, is_threaded)
 }
 
 impl ServerBuilder {
@@ -72,23 +72,18 @@ impl ServerBuilder {
 
     fn check(&self) -> Result<(), &'static str> {
         let settings = &self.settings;
-        match () {
-            () if matches!(self.storage, Storage::Unchosen) => {
-                Err("choose `data_dir` or `in_memory`")
-            }
-            () if settings.session_timeouts.is_empty() => {
-                Err("the least session timeout is above the most")
-            }
-            () if settings.session_timeouts.start().as_millis() == 0 => {
-                Err("a session timeout must be 1 ms or more")
-            }
-            () if settings.container_sweep.as_millis() == 0 => {
-                Err("the container sweep must be 1 ms or more")
-            }
-            () if settings.limits.request_bytes > Limits::LARGEST_REQUEST_BYTES => {
-                Err("`request_bytes` (jute.maxbuffer) can be 256 MiB at most")
-            }
-            () => Ok(()),
+        if matches!(self.storage, Storage::Unchosen) {
+            Err("choose `data_dir` or `in_memory`")
+        } else if settings.session_timeouts.is_empty() {
+            Err("the least session timeout is above the most")
+        } else if settings.session_timeouts.start().as_millis() == 0 {
+            Err("a session timeout must be 1 ms or more")
+        } else if settings.container_sweep.as_millis() == 0 {
+            Err("the container sweep must be 1 ms or more")
+        } else if settings.limits.request_bytes > Limits::LARGEST_REQUEST_BYTES {
+            Err("`request_bytes` (jute.maxbuffer) can be 256 MiB at most")
+        } else {
+            Ok(())
         }
     }
 
@@ -122,12 +117,8 @@ impl ServerBuilder {
         mut core: Vec<Stage>,
     ) -> io::Result<Arc<Chain>> {
         let zxid = engine.tree.read().zxid();
-        core.push(stage(
-            FinalProcessor::new(engine.clone()),
-            self.wrap_final.take(),
-            "final",
-            false,
-        ));
+        let last = FinalProcessor::new(engine.clone());
+        core.push(stage(last, self.wrap_final.take(), "final", false));
         core.extend(
             self.commit_hooks.drain(..).map(|it| it.wrapped(|hook| CommitHook { hook, zxid })),
         );
@@ -137,9 +128,7 @@ impl ServerBuilder {
     /// The tree, and the log with the zxid of the snapshot that it follows.
     fn recover(&self, dir: &DataDir) -> Result<(Tree, (Log, i64)), StorageError> {
         let mut recovery = Recovery::open_or_create(dir, &*self.random)?;
-        if !recovery.member().is_empty() {
-            return Err(StorageError::ClusterMember { path: dir.path().into() });
-        }
+        recovery.check_standalone()?;
         let (mut state, scan) = recovery.load()?;
         let snapshot_zxid = state.tree.zxid();
         recovery.replay(&mut state.tree, &scan, |_| {})?;
@@ -156,7 +145,7 @@ impl Server {
             chain,
             store,
             #[cfg(feature = "net")]
-            listening: None,
+            listener: None,
             #[cfg(feature = "admin")]
             admin: None,
             #[cfg(feature = "cluster")]
@@ -176,9 +165,7 @@ impl Server {
         if let Some(last) = closes.last_mut() {
             let slot = last.reply_to_slot();
             self.chain.submit_internal(closes, true);
-            engine
-                .wait(std::future::poll_fn(|context| slot.poll(context.waker())), None)
-                .transpose()?;
+            engine.wait(slot.filled(), None).transpose()?;
         }
         engine.refusal().map_or(Ok(()), Err)
     }

@@ -86,14 +86,10 @@ impl Gauges {
     }
 
     pub(crate) fn health(&self) -> Health {
-        let trouble = || self.store.upgrade()?.trouble().map(Health::Degraded);
-        self.chain
-            .engine
-            .fault()
-            .cloned()
-            .map(Health::Failed)
-            .or_else(trouble)
-            .unwrap_or(Health::Ok)
+        if let Some(fault) = self.chain.engine.fault() {
+            return Health::Failed(fault.clone());
+        }
+        self.store.upgrade().and_then(|store| store.trouble()).map_or(Health::Ok, Health::Degraded)
     }
 
     pub(crate) fn status(&self) -> Status {
@@ -123,7 +119,9 @@ impl Gauges {
         };
         drop(tree);
         #[cfg(feature = "cluster")]
-        let status = self.member.get().into_iter().fold(status, |status, it| it.complete(status));
+        if let Some(member) = self.member.get() {
+            return member.complete(status);
+        }
         status
     }
 }

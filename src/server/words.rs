@@ -1,13 +1,12 @@
 //! The four-letter words, in the shapes that monitoring tools parse.
 
-use std::collections::BTreeSet;
 use std::fmt::{self, Display, Write};
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::facts::{ConnectionFacts, Fact, Facts, abbreviate, environment_facts, znode_count};
+use super::environment::environment_facts;
+use super::facts::{ConnectionFacts, Fact, Facts, WatchSummary, abbreviate, znode_count};
 use super::{Gauges, ZOOKEEPER_VERSION};
-use crate::model::SessionId;
 use crate::net::Monitor;
 
 const NOT_SERVING: &str = "This ZooKeeper instance is not currently serving requests\n";
@@ -82,7 +81,7 @@ impl Page<'_> {
             if let Some((id, timeout)) = session.filter(|_| in_full) {
                 let operation = traffic.last.map_or("NA".into(), |it| abbreviate(it.operation));
                 let (established, timeout) = (connection.established_millis, timeout.as_millis());
-                write!(self, ",sid={},lop={operation},est={established},to={timeout}", Hex(id))?;
+                write!(self, ",sid={id},lop={operation},est={established},to={timeout}")?;
                 let (xid, zxid, time, latency) = traffic.last.map_or((0, -1, 0, 0), |it| {
                     (it.xid.max(0), it.zxid, it.time.as_millis(), it.latency.as_millis())
                 });
@@ -117,15 +116,6 @@ impl Display for OneLine<'_> {
             true => character.escape_default().fmt(formatter),
             false => formatter.write_char(character),
         })
-    }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Hex(SessionId);
-
-impl Display for Hex {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{:#x}", self.0.0)
     }
 }
 
@@ -189,21 +179,19 @@ fn crst(page: &mut Page<'_>) -> fmt::Result {
 }
 
 fn wchs(page: &mut Page<'_>) -> fmt::Result {
-    let watches = page.gauges.data_watches();
-    let sessions = watches.chunk_by(|left, right| left.0 == right.0).count();
-    let paths = BTreeSet::from_iter(watches.iter().map(|(_, path)| path)).len();
+    let WatchSummary { sessions, paths, watches } = page.gauges.watch_summary();
     writeln!(page, "{sessions} connections watching {paths} paths")?;
-    writeln!(page, "Total watches:{}", watches.len())
+    writeln!(page, "Total watches:{watches}")
 }
 
 fn wchc(page: &mut Page<'_>) -> fmt::Result {
     let watches = page.gauges.data_watches();
-    page.groups(&Vec::from_iter(watches.iter().map(|(id, path)| (Hex(*id), OneLine(path)))))
+    page.groups(&Vec::from_iter(watches.iter().map(|(id, path)| (*id, OneLine(path)))))
 }
 
 fn wchp(page: &mut Page<'_>) -> fmt::Result {
     let watches = page.gauges.data_watches();
-    let mut pairs = Vec::from_iter(watches.iter().map(|(id, path)| (OneLine(path), Hex(*id))));
+    let mut pairs = Vec::from_iter(watches.iter().map(|(id, path)| (OneLine(path), *id)));
     pairs.sort_unstable();
     page.groups(&pairs)
 }
@@ -212,17 +200,17 @@ fn dump(page: &mut Page<'_>) -> fmt::Result {
     let (mut sessions, connections) = (page.gauges.session_facts(), page.gauges.connection_facts());
     writeln!(page, "SessionTracker dump:\nGlobal Sessions({}):", sessions.len())?;
     for session in &sessions {
-        writeln!(page, "{}\t{}ms", Hex(session.id), session.timeout.as_millis())?;
+        writeln!(page, "{}\t{}ms", session.id, session.timeout.as_millis())?;
     }
     sessions.retain(|session| !session.ephemerals.is_empty());
     writeln!(page, "ephemeral nodes dump:\nSessions with Ephemerals ({}):", sessions.len())?;
     for session in &sessions {
-        writeln!(page, "{}:", Hex(session.id))?;
+        writeln!(page, "{}:", session.id)?;
         session.ephemerals.iter().try_for_each(|path| writeln!(page, "\t{}", OneLine(path)))?;
     }
     writeln!(page, "Connections dump:\nConnections Sets (1)/({}):", connections.len())?;
     connections.iter().try_for_each(|connection| {
         let id = connection.session.map(|(id, _)| id).unwrap_or_default();
-        writeln!(page, "\tip: /{} sessionId: {}", connection.peer, Hex(id))
+        writeln!(page, "\tip: /{} sessionId: {id}", connection.peer)
     })
 }

@@ -102,7 +102,7 @@ impl Attachment {
         if needs_no_pings && self.is_connected() {
             None
         } else if needs_no_pings && self.outbox.is_some() {
-            // Under a manual clock the timeout runs from the cut, however late the listener sees it.
+            // Under a manual clock the timeout runs from the cut, however late that is noticed.
             Some(Duration::ZERO)
         } else if !self.is_idle() || self.is_held_up.load(Acquire) {
             Some(now)

@@ -35,6 +35,10 @@ impl Slot {
         wakeups.add(slot.1.take());
     }
 
+    pub(crate) async fn filled(&self) -> Result<Reply> {
+        std::future::poll_fn(|context| self.poll(context.waker())).await
+    }
+
     pub(crate) fn poll(&self, waker: &Waker) -> Poll<Result<Reply>> {
         let mut slot = self.0.lock();
         if slot.0.is_none() {

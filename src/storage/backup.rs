@@ -22,7 +22,10 @@ pub struct Backup {
 }
 
 fn refuse_existing(file: &Path) -> Result<()> {
-    file.symlink_metadata().map_or(Ok(()), |_| Err(StorageError::Exists { path: file.into() }))
+    match file.symlink_metadata() {
+        Ok(_) => Err(StorageError::Exists { path: file.into() }),
+        Err(_) => Ok(()),
+    }
 }
 
 /// The file gets its name only once it is whole and durable.

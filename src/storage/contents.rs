@@ -67,11 +67,7 @@ impl DataDir {
     /// It holds every write that a standalone server had acknowledged when the call began. A
     /// cluster member's log can lack the latest, and can end in writes that never commit.
     pub fn contents(&self) -> Result<Contents> {
-        self.read_unlocked(|mut recovery| {
-            let (mut state, scan) = recovery.load()?;
-            recovery.replay(&mut state.tree, &scan, |_| {})?;
-            Ok(Contents { tree: state.tree })
-        })
+        self.read_unlocked(|mut recovery| Ok(Contents { tree: recovery.load_tree()? }))
     }
 
     /// Shows `visit` the transactions that the log still holds, oldest first, until it breaks.

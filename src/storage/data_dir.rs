@@ -63,8 +63,7 @@ impl DataDir {
         &self.data
     }
 
-    /// Where the log is.
-    pub fn log_path(&self) -> &Path {
+    fn log_path(&self) -> &Path {
         self.logs.as_ref().unwrap_or(&self.data)
     }
 
@@ -81,8 +80,10 @@ impl DataDir {
                 found.problems.push(problem);
             }
         };
-        if recovery.manifest.last_segment > 0 {
-            Seal::read(&recovery.directory).map_or_else(&mut note, drop);
+        if recovery.manifest.last_segment > 0
+            && let Err(problem) = Seal::read(&recovery.directory)
+        {
+            note(problem);
         }
         // Oldest first, so that the last word is with the snapshot that a server would use.
         for &base in &recovery.manifest.bases {
@@ -95,6 +96,14 @@ impl DataDir {
             found.opens_with = opens.then(|| (state.tree.zxid(), state.tree.node_count()));
         }
         Ok(found)
+    }
+
+    /// The state that a standalone server would start with. No file is changed.
+    #[cfg(feature = "migrate")]
+    pub(crate) fn read_tree(&self) -> Result<Tree> {
+        let mut recovery = Recovery::read(self.directory(), self.lock_existing()?)?;
+        recovery.check_standalone()?;
+        recovery.load_tree()
     }
 
     pub(super) fn directory(&self) -> Directory {
@@ -169,12 +178,15 @@ impl DataDir {
         self.check_empty()?;
         let (path, state) = (directory.path(name), SharedTree::new(tree).freeze());
         let manifest = Manifest::new(self.new_store_id(&OsRandom)?, 1, state.zxid);
-        (self.disk.create(&path).during("create", &path))
+        self.disk
+            .create(&path)
+            .during("create", &path)
             .and_then(|file| snapshot::write(&*file, &path, state, &[], &AtomicBool::new(false)))
             .and_then(|()| directory.sync_entry(name))
             .and_then(|()| manifest.write(&directory))
             .inspect_err(|_| {
-                [Name::Manifest, name].into_iter().for_each(|name| directory.discard(name))
+                directory.discard(Name::Manifest);
+                directory.discard(name);
             })
     }
 }

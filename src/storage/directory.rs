@@ -40,6 +40,14 @@ pub(crate) struct Directory {
 
 pub(super) type Locks = Vec<Box<dyn Any + Send + Sync>>;
 
+/// The names in a folder, which need not exist.
+pub(crate) fn entries(disk: &dyn Disk, folder: &Path) -> Result<Vec<String>> {
+    match disk.list(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        listing => listing.during("list", folder),
+    }
+}
+
 impl Directory {
     pub(super) fn folders(&self) -> impl Iterator<Item = &PathBuf> {
         std::iter::once(&self.data).chain(Some(&self.logs).filter(|&logs| *logs != self.data))
@@ -55,10 +63,7 @@ impl Directory {
     }
 
     pub(super) fn entries(&self, folder: &Path) -> Result<Vec<String>> {
-        match self.disk.list(folder) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            listing => listing.during("list", folder),
-        }
+        entries(&*self.disk, folder)
     }
 
     /// The files that are ours, sorted.
@@ -113,12 +118,13 @@ impl Directory {
         self.sync_entry(name)
     }
 
-    /// Removes a file that nothing needs. A failure costs only space, and the next purge tries again.
+    /// Removes a file that nothing needs. A failure costs only space, until the next purge.
     pub(super) fn discard(&self, name: Name) {
         let path = self.path(name);
         match self.disk.remove(&path) {
             Err(error) if error.kind() != ErrorKind::NotFound => {
-                tracing::warn!(path = &*path.to_string_lossy(), %error, "cannot remove an unused file");
+                let path = &*path.to_string_lossy();
+                tracing::warn!(path, %error, "cannot remove an unused file");
             }
             _ => {}
         }

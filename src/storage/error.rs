@@ -27,7 +27,8 @@ pub enum StorageError {
     Missing { path: PathBuf },
     /// The file is from a later release, or damaged.
     #[error(
-        "{path:?} has format version {version} at byte 8; use a later zoolet. If none has run here it is damaged. {REMEDY}"
+        "{path:?} has format version {version} at byte 8; use a later zoolet. If none has run \
+         here it is damaged. {REMEDY}"
     )]
     UnknownVersion { path: PathBuf, version: u32 },
     /// The directory was written by Apache ZooKeeper.

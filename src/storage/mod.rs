@@ -12,8 +12,6 @@ mod error;
 #[cfg(all(feature = "testing", feature = "net"))]
 pub(crate) mod forge;
 mod frame;
-#[cfg(feature = "net")]
-pub(crate) mod inspect;
 mod log;
 mod manifest;
 mod recovery;
@@ -22,7 +20,11 @@ mod replica;
 mod salvage;
 mod seal;
 mod segment;
+#[cfg(feature = "net")]
+mod sizes;
 pub(crate) mod snapshot;
+#[cfg(feature = "cluster")]
+mod spool;
 mod store;
 mod trigger;
 
@@ -34,13 +36,17 @@ pub(crate) use log::Log;
 pub(crate) use recovery::Recovery;
 #[cfg(feature = "cluster")]
 pub(crate) use recovery::{Scan, apply as apply_record};
-#[cfg(feature = "cluster")]
-pub(crate) use replica::Spool;
 pub use salvage::Salvage;
 #[cfg(feature = "cluster")]
 pub(crate) use segment::{Record, RecordAt};
+#[cfg(feature = "net")]
+pub(crate) use sizes::FolderSize;
+#[cfg(feature = "cluster")]
+pub(crate) use spool::Spool;
 pub use store::StorageOptions;
 pub(crate) use store::Store;
 pub(crate) use trigger::SnapshotTrigger;
+#[cfg(feature = "migrate")]
+pub(crate) use {directory::entries, error::During};
 
 type Result<T, E = StorageError> = std::result::Result<T, E>;

@@ -77,6 +77,22 @@ impl Recovery {
         Err(newest_error.unwrap_or(StorageError::NoData { path: self.directory.data.clone() }))
     }
 
+    /// The state at the end of the log.
+    pub(super) fn load_tree(&mut self) -> Result<Tree> {
+        let (Snapshot { mut tree, .. }, scan) = self.load()?;
+        self.replay(&mut tree, &scan, |_| {})?;
+        Ok(tree)
+    }
+
+    /// Fails if the directory is a cluster member's.
+    pub(crate) fn check_standalone(&self) -> Result<()> {
+        if self.member().is_empty() {
+            Ok(())
+        } else {
+            Err(StorageError::ClusterMember { path: self.directory.data.clone() })
+        }
+    }
+
     pub(super) fn load_base(&self, base: Base) -> Result<Snapshot> {
         if base.snapshot == 0 {
             return Ok(Snapshot::default());
@@ -85,11 +101,8 @@ impl Recovery {
         let path = self.directory.path(name);
         let snapshot = snapshot::read(self.directory.open(name, false)?, &path)?;
         if snapshot.tree.zxid() != base.zxid {
-            return Err(StorageError::damaged(
-                &path,
-                0,
-                "it is not the one that the manifest names",
-            ));
+            let problem = "it is not the one that the manifest names";
+            return Err(StorageError::damaged(&path, 0, problem));
         }
         Ok(snapshot)
     }
@@ -207,10 +220,7 @@ impl Scan {
             end => end,
         };
         let path = recovery.directory.path(Name::Segment(segment));
-        Err(StorageError::damaged(
-            &path,
-            offset,
-            "acknowledged records are cut off or fail their checksum",
-        ))
+        let problem = "acknowledged records are cut off or fail their checksum";
+        Err(StorageError::damaged(&path, offset, problem))
     }
 }

@@ -1,18 +1,10 @@
 //! What only a cluster member asks of its storage.
 
-use std::io;
-use std::path::Path;
-use std::sync::Arc;
-
-use parking_lot::Mutex;
-
+use super::backup::cut_ties;
 use super::directory::Name;
-use super::error::During;
 use super::manifest::Base;
 use super::segment::{self, Record, RecordAt};
-use super::snapshot::{self, Snapshot};
 use super::{DataDir, Recovery, Result, StorageError, Store};
-use crate::host::DiskFile;
 use crate::model::Zxid;
 
 impl Store {
@@ -50,83 +42,6 @@ impl Recovery {
     }
 }
 
-/// A snapshot that is arriving from another member. It is kept in memory if there is no store.
-pub(crate) struct Spool {
-    file: Box<dyn DiskFile>,
-    /// Taken once the file is to be kept.
-    stored: Option<(Arc<Store>, u64)>,
-    pub(crate) length: u64,
-}
-
-impl Spool {
-    pub(crate) fn new(store: Option<Arc<Store>>) -> Result<Self> {
-        let Some(store) = store else {
-            return Ok(Self { file: Box::new(MemoryFile::default()), stored: None, length: 0 });
-        };
-        let (number, file) = store.create_snapshot()?;
-        Ok(Self { file, stored: Some((store, number)), length: 0 })
-    }
-
-    pub(crate) fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        let written = self.file.write_at(self.length, bytes).and_then(|()| self.file.sync());
-        self.length += bytes.len() as u64;
-        written.during("write", Path::new("a received snapshot"))
-    }
-
-    /// Reads it back, which leaves it durable and shows it to be whole.
-    pub(crate) fn load(&mut self) -> Result<Snapshot> {
-        let file = std::mem::replace(&mut self.file, Box::new(MemoryFile::default()));
-        let Some((store, number)) = &self.stored else {
-            return snapshot::read(file, Path::new("a received snapshot"));
-        };
-        let name = Name::Snapshot(*number);
-        store.directory.sync_entry(name)?;
-        snapshot::read(store.directory.open(name, false)?, &store.directory.path(name))
-    }
-
-    /// Gives the file's number, for a manifest to name.
-    pub(crate) fn keep(mut self) -> Option<u64> {
-        self.stored.take().map(|(_, number)| number)
-    }
-}
-
-impl Drop for Spool {
-    fn drop(&mut self) {
-        if let Some((store, number)) = &self.stored {
-            store.directory.discard(Name::Snapshot(*number));
-        }
-    }
-}
-
-#[derive(Default)]
-struct MemoryFile(Mutex<Vec<u8>>);
-
-impl DiskFile for MemoryFile {
-    fn size(&self) -> io::Result<u64> {
-        Ok(self.0.lock().len() as u64)
-    }
-
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-        io::Read::read(&mut self.0.lock().get(offset as usize..).unwrap_or_default(), buffer)
-    }
-
-    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
-        let mut all = self.0.lock();
-        let mut cursor = io::Cursor::new(&mut *all);
-        cursor.set_position(offset);
-        io::Write::write_all(&mut cursor, bytes)
-    }
-
-    fn truncate(&self, size: u64) -> io::Result<()> {
-        self.0.lock().resize(size as usize, 0);
-        Ok(())
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        Ok(())
-    }
-}
-
 impl DataDir {
     /// Copies a surviving member's data to an empty `target`, from which a standalone server or a
     /// new cluster can start. This directory is not changed. Returns the last zxid that it held.
@@ -137,10 +52,9 @@ impl DataDir {
         let target = target.into();
         target.check_empty()?;
         let mut recovery = Recovery::read(self.directory(), self.lock_existing()?)?;
-        let (Snapshot { mut tree, .. }, scan) = recovery.load()?;
-        recovery.replay(&mut tree, &scan, |_| {})?;
+        let mut tree = recovery.load_tree()?;
         let kept = tree.zxid();
-        super::backup::cut_ties(&mut tree, kept).map_err(|error| recovery.damaged(error))?;
+        cut_ties(&mut tree, kept).map_err(|error| recovery.damaged(error))?;
         target.seed(tree).map(|()| kept)
     }
 }

@@ -31,9 +31,9 @@ impl DataDir {
     /// Writes the latest state that can be rebuilt from this directory to an empty `target`, and
     /// says what is lost. This directory is not changed.
     ///
-    /// Nothing after a hole that no snapshot covers is kept, because it may depend on what was there.
-    /// If writes are lost, or the directory is a cluster member's, sessions and zxids are treated as
-    /// in a [`restore`](Self::restore).
+    /// Nothing after a hole that no snapshot covers is kept, because it may depend on what was
+    /// there. If writes are lost, or the directory is a cluster member's, sessions and zxids are
+    /// treated as in a [`restore`](Self::restore).
     pub fn salvage(&self, target: impl Into<DataDir>) -> Result<Salvage> {
         let (target, directory) = (target.into(), self.directory());
         target.check_empty()?;
@@ -54,7 +54,10 @@ impl DataDir {
             (Name::Segment(it), None) => header(it).map(|_| it),
             _ => None,
         }));
-        let store = (manifest.as_ref().map(|it| it.store).or(seal.map(|it| it.store)))
+        let store = manifest
+            .as_ref()
+            .map(|it| it.store)
+            .or(seal.map(|it| it.store))
             .or_else(|| Some(header(*segments.last()?)?.store))
             .unwrap_or_default();
         let mut found = Vec::new();
@@ -62,7 +65,9 @@ impl DataDir {
         found.retain(|(record, _)| !state.covers(record));
         let mut tree = state.tree;
         let is_member = manifest.as_ref().is_some_and(|it| !it.member.is_empty());
-        let written = (found.iter().map(|&(_, zxid)| zxid))
+        let written = found
+            .iter()
+            .map(|&(_, zxid)| zxid)
             .chain(manifest.map(|it| it.newest().zxid))
             .chain(seal.map(|it| it.zxid))
             .fold(0, Zxid::max);

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::model::{Operation, SessionId, path};
 use crate::processor::Request;
 
-/// Picks requests by operation, path, session and count. It picks one request unless told otherwise.
+/// Picks requests by operation, path, session and count. It picks one unless told otherwise.
 ///
 /// A multi is picked if any of its parts is.
 ///
@@ -116,21 +116,24 @@ impl Aim {
             && self.session.is_none_or(|session| session == request.session())
             && (operation.parts().iter().chain([operation]))
                 .any(|part| (self.is_wanted)(part) && is_there(part));
-        match (matches, self.skips) {
-            (false, _) => return false,
-            (true, 0) => self.times -= 1,
-            (true, _) => {
-                self.skips -= 1;
-                return false;
-            }
+        if !matches {
+            return false;
         }
+        if self.skips > 0 {
+            self.skips -= 1;
+            return false;
+        }
+        self.times -= 1;
         true
     }
 }
 
 impl fmt::Debug for Aim {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (formatter.debug_struct("Aim").field("path", &self.path).field("session", &self.session))
+        formatter
+            .debug_struct("Aim")
+            .field("path", &self.path)
+            .field("session", &self.session)
             .field("skips", &self.skips)
             .field("times", &self.times)
             .finish_non_exhaustive()

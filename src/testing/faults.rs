@@ -14,7 +14,8 @@ use crate::processor::{Context, Request, RequestProcessor};
 /// Faults to inject, and a record of the calls made. Clones share both.
 ///
 /// Every [`TestServer`](super::TestServer) has one. It is an ordinary [`RequestProcessor`], so a
-/// clone can be a front hook of any server. Of several faults aimed at a request, the oldest strikes.
+/// clone can be a front hook of any server. Of several faults aimed at a request, the oldest
+/// strikes.
 ///
 /// ```
 /// use zoolet::testing::{Aim, TestServer};
@@ -72,7 +73,8 @@ impl Faults {
         self.add(aim, Effect::Fail(error));
     }
 
-    /// The request has no effect, and fails with `ConnectionLoss`. A network client is disconnected.
+    /// The request has no effect, and fails with `ConnectionLoss`. A network client is
+    /// disconnected.
     pub fn lose_request(&self, aim: Aim) {
         self.add(aim, Effect::LoseRequest);
     }
@@ -102,16 +104,18 @@ impl Faults {
         change(&mut state.rules);
         let waker = state.waker.clone();
         drop(state);
-        waker.into_iter().for_each(Waker::wake);
+        if let Some(waker) = waker {
+            waker.wake();
+        }
     }
 
     pub(super) fn bar(&self, session: SessionId, is_barred: bool) {
         let barred = &mut self.0.state.lock().barred;
         if is_barred {
-            barred.insert(session)
+            barred.insert(session);
         } else {
-            barred.remove(&session)
-        };
+            barred.remove(&session);
+        }
     }
 
     pub(super) fn exempt(&self, session: SessionId) {

@@ -13,18 +13,22 @@ use crate::server::ServerBuilder;
 /// The start of 2030, UTC.
 const EPOCH_MILLIS: i64 = 1_893_456_000_000;
 
-/// A clock that moves only when its test server is advanced. Its wall clock starts on 1 January 2030.
+/// A clock that moves only when its test server is advanced. Its wall clock starts on 1 January
+/// 2030.
 #[derive(Clone, Debug, Default)]
-pub struct ManualClock(Arc<(AtomicU64, AtomicI64)>);
+pub struct ManualClock {
+    nanos: Arc<AtomicU64>,
+    jumped_millis: Arc<AtomicI64>,
+}
 
 impl ManualClock {
     /// Moves the wall clock alone, forwards or back, as an operator or NTP might.
     pub fn jump_wall_clock(&self, millis: i64) {
-        self.0.1.fetch_add(millis, SeqCst);
+        self.jumped_millis.fetch_add(millis, SeqCst);
     }
 
     pub(super) fn move_to(&self, time: Duration) {
-        self.0.0.fetch_max(u64::try_from(time.as_nanos()).unwrap_or(u64::MAX), SeqCst);
+        self.nanos.fetch_max(u64::try_from(time.as_nanos()).unwrap_or(u64::MAX), SeqCst);
     }
 
     /// Makes a server run on this clock and this seed, with no thread but a listener's.
@@ -37,11 +41,11 @@ impl ManualClock {
 
 impl Clock for ManualClock {
     fn monotonic(&self) -> Duration {
-        Duration::from_nanos(self.0.0.load(SeqCst))
+        Duration::from_nanos(self.nanos.load(SeqCst))
     }
 
     fn unix_millis(&self) -> i64 {
-        EPOCH_MILLIS + self.monotonic().as_millis() as i64 + self.0.1.load(SeqCst)
+        EPOCH_MILLIS + self.monotonic().as_millis() as i64 + self.jumped_millis.load(SeqCst)
     }
 }
 

@@ -82,8 +82,8 @@ impl TestServerBuilder {
 /// Settings that keep a simulated disk small.
 pub(super) fn small_storage(disk: SimDisk) -> ServerBuilder {
     let mut builder = Server::builder().data_dir(DataDir::new("/data").with_disk(disk));
-    (builder.storage_options.segment_bytes, builder.storage_options.snapshot_log_bytes) =
-        (16 << 10, 256 << 10);
+    builder.storage_options.segment_bytes = 16 << 10;
+    builder.storage_options.snapshot_log_bytes = 256 << 10;
     builder
 }
 
@@ -127,7 +127,9 @@ impl TestServer {
         let (session, engine) = (session.into(), &self.chain.engine);
         self.faults().bar(session, true);
         let attachment = engine.leases.lock().attachment(session).cloned();
-        attachment.inspect(|attachment| engine.disconnect(attachment));
+        if let Some(attachment) = attachment {
+            engine.disconnect(&attachment);
+        }
     }
 
     /// Lets a session return, unless it has expired. An in-process client does so at once, and a

@@ -64,10 +64,12 @@ impl Edit {
     }
 
     fn apply_partly(&self, file: &mut Vec<u8>, random: &mut Rng) {
-        let (Self::Write(offset, bytes), 2) = (self, random.u8(..3)) else {
-            return if random.bool() {
-                self.apply(file)
-            };
+        let is_torn = random.u8(..3) == 2;
+        let (Self::Write(offset, bytes), true) = (self, is_torn) else {
+            if random.bool() {
+                self.apply(file);
+            }
+            return;
         };
         let (first, rest) = bytes.split_at(bytes.len().min(SECTOR - offset % SECTOR));
         let mut offset = *offset;
@@ -110,7 +112,9 @@ impl State {
     }
 
     fn apply_entries(entries: &mut Entries, (removed, added): &(Option<PathBuf>, Entries)) {
-        removed.as_ref().map(|path| entries.remove(path));
+        if let Some(path) = removed {
+            entries.remove(path);
+        }
         entries.extend(added.clone());
     }
 
@@ -150,7 +154,8 @@ impl SimDisk {
             .collect()
     }
 
-    /// Cuts the power: every call on this disk fails from now on. Returns the disk as it comes back.
+    /// Cuts the power: every call on this disk fails from now on. Returns the disk as it comes
+    /// back.
     pub fn crash(&self) -> Self {
         let state = &mut *self.0.lock();
         state.failing = Some((0..u64::MAX, ErrorKind::Other));
@@ -174,7 +179,8 @@ impl SimDisk {
     }
 
     /// Lets `after` more calls succeed, and fails the `count` after those: with
-    /// [`StorageFull`](ErrorKind::StorageFull) for ENOSPC, say, or [`Other`](ErrorKind::Other) for EIO.
+    /// [`StorageFull`](ErrorKind::StorageFull) for ENOSPC, say, or [`Other`](ErrorKind::Other) for
+    /// EIO.
     pub fn fail(&self, after: u64, count: u64, kind: ErrorKind) {
         let mut state = self.0.lock();
         let first = state.calls.saturating_add(after);
@@ -224,14 +230,17 @@ impl Disk for SimDisk {
 
     fn create(&self, path: &Path) -> io::Result<Box<dyn DiskFile>> {
         let mut state = self.call()?;
-        let file = state
-            .find(path)
-            .inspect(|file| file.lock().edit(Edit::Truncate(0)))
-            .unwrap_or_else(|_| {
+        let file = match state.find(path) {
+            Ok(file) => {
+                file.lock().edit(Edit::Truncate(0));
+                file
+            }
+            Err(_) => {
                 let file = File::holding(Vec::new());
                 state.change_entries(None, [(path.into(), file.clone())].into());
                 file
-            });
+            }
+        };
         Ok(Box::new(Handle { disk: self.clone(), file }))
     }
 

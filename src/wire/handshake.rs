@@ -41,7 +41,9 @@ impl Output {
         });
         self.frame(|out| {
             out.int(0).int(timeout).long(id).buffer(password.0);
-            read_only.into_iter().fold(out, Self::bool);
+            if let Some(read_only) = read_only {
+                out.bool(read_only);
+            }
         });
     }
 }

@@ -78,6 +78,20 @@ impl Output {
         }
     }
 
+    /// Takes all that is still to be sent.
+    #[cfg(any(feature = "migrate", feature = "testing"))]
+    pub(crate) fn take_bytes(&mut self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.len());
+        while !self.is_empty() {
+            let mut slice = [IoSlice::new(&[])];
+            self.peek(usize::MAX, &mut slice);
+            let count = slice[0].len();
+            bytes.extend_from_slice(&slice[0]);
+            self.consume(count);
+        }
+        bytes
+    }
+
     /// Appends what `fill` writes, behind its length.
     pub(crate) fn frame(&mut self, fill: impl FnOnce(&mut Self)) {
         let start = self.bytes.len();

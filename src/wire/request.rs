@@ -78,10 +78,8 @@ fn write(opcode: i32, input: &mut Input) -> Result<(Operation, Shape)> {
             (Operation::SetAcl { path, acls, version: version(input)? }, Shape::Plain)
         }
         RECONFIG => (reconfig(input)?, Shape::Plain),
-        _ => (
-            part(opcode, input, false)?.0,
-            if opcode == CREATE { Shape::Plain } else { Shape::WithStat },
-        ),
+        CREATE => (part(opcode, input, false)?.0, Shape::Plain),
+        _ => (part(opcode, input, false)?.0, Shape::WithStat),
     })
 }
 

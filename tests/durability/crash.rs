@@ -29,7 +29,8 @@ impl Machine {
         Self { setup, broken_sync, disk, ledger: Ledger::default(), seed }
     }
 
-    /// Starts, checks, writes and stops, unless it is killed after `steps` calls. Returns the calls.
+    /// Starts, checks, writes and stops, unless it is killed after `steps` calls. Returns the
+    /// calls.
     fn run(&mut self, steps: usize, writes: usize) -> Outcome<Vec<String>> {
         let wire = Tripwire::new(&self.disk, steps, self.broken_sync);
         self.seed += 1;
@@ -69,7 +70,8 @@ fn at_every_step(
     // From the end, where a missing sync shows soonest.
     calls.iter().enumerate().rev().try_for_each(|(step, call)| {
         let mut machine = Machine::new(setup, broken_sync, step);
-        (mishap(&mut machine, step).and_then(|()| machine.prove_sound()))
+        mishap(&mut machine, step)
+            .and_then(|()| machine.prove_sound())
             .map_err(|problem| format!("step {step}, {call}: {problem}"))
     })
 }

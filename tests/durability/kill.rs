@@ -12,7 +12,8 @@ const ROUNDS: usize = 12;
 const IN_FLIGHT: usize = 64;
 const PAIRS: [[&str; 2]; 3] = [["/a1", "/a2"], ["/b1", "/b2"], ["/c1", "/c2"]];
 
-/// Sets both nodes in each multi until the server dies. Returns how many were acknowledged and sent.
+/// Sets both nodes in each multi until the server dies. Returns how many were acknowledged and
+/// sent.
 fn load(mut connection: Connection, pair: [&str; 2], progress: mpsc::Sender<()>) -> (i32, i32) {
     let parts = pair.map(|path| Request::set(path, &[7; 200]));
     let (mut acknowledged, mut sent) = (0, 0);

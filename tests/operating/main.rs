@@ -1,4 +1,5 @@
-//! What an operator uses: backups, the ready-made hooks, events, the admin endpoint and the commands.
+//! What an operator uses: backups, the ready-made hooks, events, the admin endpoint and the
+//! commands.
 #![cfg(all(feature = "cli", feature = "testing"))]
 
 mod admin;

@@ -26,10 +26,12 @@ pub(crate) struct Import {
 
 impl Import {
     pub(crate) fn run(self, output: &mut Output) -> anyhow::Result<()> {
-        let import = migrate::Import::new(self.from)
+        let mut import = migrate::Import::new(self.from)
             .with_digest_check(!self.ignore_digest)
             .with_progress(crate::progress::bar()?);
-        let import = self.from_logs.into_iter().fold(import, migrate::Import::with_log_dir);
+        if let Some(logs) = self.from_logs {
+            import = import.with_log_dir(logs);
+        }
         let Transfer { zxid, nodes, sessions, is_digest_verified, .. } = import.run(&self.to)?;
         let digest = if is_digest_verified { "matches ZooKeeper's" } else { "was not compared" };
         let text = format!(
@@ -38,7 +40,12 @@ impl Import {
              The tree's digest {digest}.",
             self.to.display()
         );
-        let json = json!({ "zxid": zxid, "nodes": nodes, "sessions": sessions, "is_digest_verified": is_digest_verified });
+        let json = json!({
+            "zxid": zxid,
+            "nodes": nodes,
+            "sessions": sessions,
+            "is_digest_verified": is_digest_verified,
+        });
         Ok(output.report(&json, text)?)
     }
 }

@@ -28,7 +28,10 @@ pub(crate) struct Source {
 
 impl Subject {
     pub(crate) fn data_dir(self) -> DataDir {
-        self.logs.into_iter().fold(DataDir::new(self.dir), DataDir::with_log_dir)
+        match self.logs {
+            Some(logs) => DataDir::new(self.dir).with_log_dir(logs),
+            None => DataDir::new(self.dir),
+        }
     }
 }
 

@@ -93,8 +93,10 @@ impl Draft {
         let Some(((_, slot), _)) = self.find(path).map(|entry| entry.remove()) else { return };
         self.free.push(slot);
         self.lacking_acls.remove(path);
-        if let Some(Lifetime::Ephemeral(owner)) = self.nodes[slot].take().map(|it| it.lifetime()) {
-            self.ephemerals.entry(owner).or_default().remove(path);
+        if let Some(Lifetime::Ephemeral(owner)) = self.nodes[slot].take().map(|it| it.lifetime())
+            && let Some(owned) = self.ephemerals.get_mut(&owner)
+        {
+            owned.remove(path);
         }
     }
 
@@ -131,8 +133,9 @@ impl Draft {
 
     pub(super) fn close_session(&mut self, id: SessionId, zxid: Zxid) {
         self.sessions.remove(&id);
-        self.ephemerals.remove(&id).into_iter().flatten().for_each(|it| self.delete(&it, zxid));
-        self.ephemerals.remove(&id);
+        for path in self.ephemerals.remove(&id).unwrap_or_default() {
+            self.delete(&path, zxid);
+        }
     }
 
     /// The latest transaction that has left a mark. The configuration's version is not one.
@@ -155,7 +158,9 @@ impl Draft {
         }
         self.add_built_ins();
         // It names the old ensemble, and clients such as Curator would move there.
-        self.get(path::CONFIG).into_iter().for_each(|config| config.data = Data::default());
+        if let Some(config) = self.get(path::CONFIG) {
+            config.data = Data::default();
+        }
         let mut restore = Restore::new(self.zxid);
         // ZooKeeper deletes ephemerals that have no session as it starts, and so will zoolet.
         let lost = self.ephemerals.iter().filter(|(_, paths)| !paths.is_empty());

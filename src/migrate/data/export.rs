@@ -4,9 +4,9 @@ use std::fmt;
 use std::path::Path;
 
 use super::format::FOLDER;
-use super::{Progress, Report, Result, Transfer, begin, copy_myid, entries, failed, snapshot};
+use super::{Progress, Report, Result, Transfer, begin, copy_myid, snapshot};
 use crate::host::{Disk, OsDisk};
-use crate::storage::{DataDir, StorageError};
+use crate::storage::{DataDir, During, StorageError, entries};
 use crate::tree::Tree;
 
 /// Converts a data directory that no server has open to ZooKeeper's format.
@@ -45,7 +45,9 @@ impl<'a> Export<'a> {
     pub fn run(mut self, target: impl AsRef<Path>) -> Result<Transfer> {
         let (target, folder) = (target.as_ref(), target.as_ref().join(FOLDER));
         let is_expected = |name: &String| matches!(&**name, FOLDER | "myid" | "lost+found");
-        if !entries(target)?.iter().all(is_expected) || !entries(&folder)?.is_empty() {
+        if !entries(&OsDisk, target)?.iter().all(is_expected)
+            || !entries(&OsDisk, &folder)?.is_empty()
+        {
             return Err(StorageError::NotEmpty { path: target.into() }.into());
         }
         begin(&mut self.report, "reading");
@@ -54,11 +56,16 @@ impl<'a> Export<'a> {
         // Under a name that ZooKeeper does not read, until it is whole.
         let (draft, path) =
             (folder.join("unfinished"), folder.join(format!("snapshot.{:x}", tree.zxid())));
-        (OsDisk.create_dir(&folder).and_then(|()| self.write(&tree, &draft)))
+        OsDisk
+            .create_dir(&folder)
+            .and_then(|()| self.write(&tree, &draft))
             .and_then(|()| OsDisk.rename(&draft, &path))
             .and_then(|()| OsDisk.sync_dir(&folder))
-            .inspect_err(|_| [&draft, &path].into_iter().for_each(|it| drop(OsDisk.remove(it))))
-            .map_err(failed("write", &path))?;
+            .inspect_err(|_| {
+                let _ = OsDisk.remove(&draft);
+                let _ = OsDisk.remove(&path);
+            })
+            .during("write", &path)?;
         Ok(Transfer::of(&tree))
     }
 

@@ -10,7 +10,7 @@ pub(super) const VERSION: i32 = 2;
 pub(super) const DIGEST_VERSION: i32 = 2;
 pub(super) const SNAPSHOT_MAGIC: i32 = i32::from_be_bytes(*b"ZKSN");
 pub(super) const LOG_MAGIC: i32 = i32::from_be_bytes(*b"ZKLG");
-/// It goes in a header field that ZooKeeper never reads, and says that no log belongs to the snapshot.
+/// In a header field that ZooKeeper never reads, it says that no log belongs to the snapshot.
 pub(super) const EXPORTED: i64 = i64::from_be_bytes(*b"\0\0zoolet");
 /// The key of the open ACL, which the table does not list.
 pub(super) const OPEN_ACL: i64 = -1;

@@ -9,9 +9,10 @@ use super::draft::Draft;
 use super::format::FOLDER;
 use super::source::Source;
 use super::{Progress, Report, Result, Transfer, TransferError};
-use super::{begin, copy_myid, entries, failed, log, read_number_file, snapshot};
+use super::{begin, copy_myid, log, read_number_file, snapshot};
+use crate::host::OsDisk;
 use crate::model::Zxid;
-use crate::storage::DataDir;
+use crate::storage::{DataDir, During, entries};
 
 /// Converts the data directory of a ZooKeeper that has been stopped.
 ///
@@ -135,15 +136,19 @@ impl<'a> Import<'a> {
 
 impl fmt::Debug for Import<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (formatter.debug_struct("Import").field("data", &self.data).field("logs", &self.logs))
+        formatter
+            .debug_struct("Import")
+            .field("data", &self.data)
+            .field("logs", &self.logs)
             .finish_non_exhaustive()
     }
 }
 
 /// People give the folder in zoo.cfg, or the one inside it where they see the files.
 fn files_folder(dir: &Path) -> Result<PathBuf> {
-    std::fs::metadata(dir).map_err(failed("open", dir))?;
-    Ok(if entries(dir)?.iter().any(|name| name == FOLDER) { dir.join(FOLDER) } else { dir.into() })
+    std::fs::metadata(dir).during("open", dir)?;
+    let has_folder = entries(&OsDisk, dir)?.iter().any(|name| name == FOLDER);
+    Ok(if has_folder { dir.join(FOLDER) } else { dir.into() })
 }
 
 /// Oldest first.
@@ -153,7 +158,7 @@ fn numbered(folder: &Path, prefix: &str) -> Result<Vec<Numbered>> {
         let digits = rest.strip_suffix(".gz").or(rest.strip_suffix(".snappy")).unwrap_or(rest);
         Some((Zxid::from_str_radix(digits, 16).ok().filter(|&it| it >= 0)?, folder.join(name)))
     };
-    let mut files = Vec::from_iter(entries(folder)?.into_iter().filter_map(parse));
+    let mut files = Vec::from_iter(entries(&OsDisk, folder)?.into_iter().filter_map(parse));
     files.sort();
     Ok(files)
 }
@@ -178,7 +183,7 @@ impl<'r, 'a> Meter<'r, 'a> {
     }
 
     fn open<'s>(&'s mut self, path: &'s Path) -> Result<Source<'s>> {
-        let file = File::open(path).map_err(failed("open", path))?;
+        let file = File::open(path).during("open", path)?;
         let count = |bytes| {
             self.progress.done += bytes as u64;
             (self.report)(self.progress);

@@ -10,7 +10,7 @@ mod log;
 mod snapshot;
 mod source;
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 pub use export::Export;
@@ -18,7 +18,7 @@ pub use import::Import;
 
 use crate::host::{Disk, OsDisk};
 use crate::model::{Lifetime, Zxid, path};
-use crate::storage::StorageError;
+use crate::storage::{During, StorageError};
 use crate::tree::Tree;
 
 /// Why data was not imported or exported. The source is unchanged, and the target has no data.
@@ -50,7 +50,8 @@ pub enum TransferError {
     /// The tree is not the one that ZooKeeper had.
     #[error(
         "the tree's digest is {actual:#x}, but ZooKeeper recorded {recorded:#x}. Import another \
-         member's directory, or accept this one with `--ignore-digest` (`Import::with_digest_check`)"
+         member's directory, or accept this one with `--ignore-digest` \
+         (`Import::with_digest_check`)"
     )]
     Digest { recorded: i64, actual: i64 },
     /// The files are whole, and do not make a tree.
@@ -111,23 +112,11 @@ impl Transfer {
     }
 }
 
-fn failed(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> TransferError {
-    move |cause| StorageError::Io { action, path: path.into(), cause }.into()
-}
-
-/// The names in a folder, which need not exist.
-fn entries(folder: &Path) -> Result<Vec<String>> {
-    match OsDisk.list(folder) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        names => names.map_err(failed("list", folder)),
-    }
-}
-
 /// The text of a file that holds one number, if there is such a file.
 fn read_number_file(path: &Path) -> Result<Option<String>> {
     match std::fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        text => text.map(Some).map_err(failed("read", path)),
+        text => Ok(Some(text.during("read", path)?)),
     }
 }
 
@@ -137,7 +126,7 @@ fn copy_myid(from: &Path, to: &Path) -> Result<()> {
     let Some(id) = read_number_file(&from.join("myid"))?.filter(|_| !target.exists()) else {
         return Ok(());
     };
-    (OsDisk.create_dir(to).and_then(|()| OsDisk.create(&target)))
-        .and_then(|file| file.write_at(0, id.as_bytes()).and_then(|()| file.sync()))
-        .map_err(failed("write", &target))
+    OsDisk.create_dir(to).during("create", to)?;
+    let file = OsDisk.create(&target).during("create", &target)?;
+    Ok(file.write_at(0, id.as_bytes()).and_then(|()| file.sync()).during("write", &target)?)
 }

@@ -1,6 +1,6 @@
 //! Reads and writes ZooKeeper's snapshots.
 
-use std::io::{self, IoSlice};
+use std::io;
 
 use adler2::Adler32;
 use hashbrown::HashMap;
@@ -127,12 +127,12 @@ struct Writer<Sink> {
 impl<Sink: FnMut(&[u8], usize) -> io::Result<()>> Writer<Sink> {
     fn node(&mut self, node: &Node, acl_key: i64) -> io::Result<()> {
         let out = self.out.buffer(format::stored_path(node));
-        match () {
+        if *node.path == *path::CONFIG {
             // It names the cluster that is being left.
-            () if *node.path == *path::CONFIG => out.buffer([]),
-            () if node.data.is_null() => out.int(-1),
-            () => out.buffer(&node.data),
-        };
+            out.buffer([]);
+        } else {
+            out.data(&node.data);
+        }
         out.long(acl_key).long(node.czxid).long(node.mzxid).long(node.ctime).long(node.mtime);
         out.int(node.version).int(node.created).int(node.aversion);
         out.long(format::owner(node.lifetime())).long(node.pzxid);
@@ -147,14 +147,8 @@ impl<Sink: FnMut(&[u8], usize) -> io::Result<()>> Writer<Sink> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        while !self.out.is_empty() {
-            let mut slices = [IoSlice::new(&[])];
-            self.out.peek(usize::MAX, &mut slices);
-            self.checksum.write_slice(&slices[0]);
-            (self.sink)(&slices[0], self.nodes)?;
-            let count = slices[0].len();
-            self.out.consume(count);
-        }
-        Ok(())
+        let bytes = self.out.take_bytes();
+        self.checksum.write_slice(&bytes);
+        (self.sink)(&bytes, self.nodes)
     }
 }

@@ -6,8 +6,9 @@ use std::path::Path;
 use adler2::Adler32;
 use byteorder::{BE, ReadBytesExt};
 
-use super::{Result, TransferError, failed};
+use super::{Result, TransferError};
 use crate::model::{self, Limits};
+use crate::storage::During;
 use crate::wire::Input;
 
 const WINDOW_BYTES: usize = 256 << 10;
@@ -68,7 +69,9 @@ impl<'a> Source<'a> {
         let wanted = self.window.len().max(WINDOW_BYTES) as u64;
         match (&mut self.reader).take(wanted).read_to_end(&mut self.window) {
             Ok(count) => Ok(count > 0),
-            Err(error) if error.raw_os_error().is_some() => Err(failed("read", self.path)(error)),
+            Err(error) if error.raw_os_error().is_some() => {
+                Ok(Err(error).during("read", self.path)?)
+            }
             Err(error) => Err(self.damaged(format_args!("it cannot be uncompressed ({error})"))),
         }
     }

@@ -128,7 +128,7 @@ impl Tls {
         self.with(|it| it.protocols = Some(names.into_iter().map(Into::into).collect()))
     }
 
-    /// Allows only these cipher suites, by their IANA names. Those that rustls lacks have no effect.
+    /// Allows only these cipher suites, by their IANA names. Those that rustls lacks are ignored.
     pub fn with_cipher_suites(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.with(|it| it.cipher_suites = Some(names.into_iter().map(Into::into).collect()))
     }
@@ -212,7 +212,10 @@ impl Settings {
             ))
         };
         let (chain, key) = self.key_store.identity(keys)?;
-        let verifier = (self.trust_store.as_ref().zip(trusted.as_ref()))
+        let verifier = self
+            .trust_store
+            .as_ref()
+            .zip(trusted.as_ref())
             .map(|(store, bytes)| {
                 Verifier::new(store.certificates(bytes)?, self, &provider)
                     .map(Arc::new)
@@ -232,7 +235,8 @@ impl Settings {
                 return Err(TlsError::Settings(problem.into()));
             }
         };
-        let mut server = (server.with_single_cert(chain.clone(), key.clone_key()))
+        let mut server = server
+            .with_single_cert(chain.clone(), key.clone_key())
             .map_err(|error| self.key_store.error(error))?;
         // Connections are long-lived, and a resumed one would skip the check of its certificate.
         server.session_storage = Arc::new(NoServerSessionStorage {});

@@ -1,7 +1,6 @@
 //! Key stores and trust stores, as PEM or PKCS#12.
 
 use std::fmt;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use p12_keystore::{KeyStore, Pkcs12Archive, Pkcs12ImportPolicy};
@@ -13,8 +12,9 @@ use x509_cert::der::asn1::{ObjectIdentifier, UintRef};
 use x509_cert::{Certificate, Version};
 
 use super::TlsError;
+use crate::host::read_small_file;
 
-const LARGEST_BYTES: u64 = 8 << 20;
+const LARGEST_MIB: u64 = 8;
 
 pub(super) type Certificates = Vec<CertificateDer<'static>>;
 
@@ -46,13 +46,7 @@ impl TlsStore {
     }
 
     pub(super) fn read(&self) -> Result<Vec<u8>, TlsError> {
-        let mut bytes = Vec::new();
-        std::fs::File::open(&self.path)
-            .and_then(|file| file.take(LARGEST_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| self.error(error))?;
-        if bytes.len() as u64 > LARGEST_BYTES {
-            return Err(self.error("it is larger than 8 MiB"));
-        }
+        let bytes = read_small_file(&self.path, LARGEST_MIB).map_err(|error| self.error(error))?;
         if let [0xFE, 0xED, 0xFE, 0xED, ..] | [0xCE, 0xCE, 0xCE, 0xCE, ..] = *bytes {
             let (from, to) = (&self.path, self.path.with_extension("p12"));
             return Err(self.error(format_args!(
@@ -124,7 +118,9 @@ impl TlsStore {
     fn pem_key(&self, bytes: &[u8]) -> Result<PrivateKeyDer<'static>, TlsError> {
         const END: &str = "-----END ENCRYPTED PRIVATE KEY-----";
         let text = String::from_utf8_lossy(bytes);
-        let block = (text.find("-----BEGIN ENCRYPTED PRIVATE KEY-----").zip(text.find(END)))
+        let block = text
+            .find("-----BEGIN ENCRYPTED PRIVATE KEY-----")
+            .zip(text.find(END))
             .and_then(|(start, end)| text.get(start..end + END.len()));
         let Some(block) = block else {
             return PrivateKeyDer::from_pem_slice(bytes).map_err(|_| self.keyless());

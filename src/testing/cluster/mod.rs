@@ -111,7 +111,8 @@ impl TestCluster {
         Self::builder().voters(voters).start().expect("a cluster needs 1 to 255 voters")
     }
 
-    /// Starts on the settings for a cluster. Unless they are changed, members can be [put](Server::put_member).
+    /// Starts on the settings for a cluster. Unless they are changed, members can be
+    /// [put](Server::put_member).
     pub fn builder() -> TestClusterBuilder {
         let configure =
             Box::new(|_, cluster: Cluster, it: ServerBuilder| it.cluster(cluster.with_reconfig()));
@@ -168,7 +169,8 @@ impl TestCluster {
         &self.clock
     }
 
-    /// Starts a member that is down, from what its disk has. One with a new id joins without a vote.
+    /// Starts a member that is down, from what its disk has. One with a new id joins without a
+    /// vote.
     pub fn start(&mut self, id: u64) -> Result<(), StartError> {
         assert!(!self.servers.contains_key(&id), "member {id} is up");
         let TestClusterBuilder { voters, observers, .. } = self.setup;
@@ -277,7 +279,8 @@ impl Drop for TestCluster {
 impl fmt::Debug for TestCluster {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let state = |server: &Server| (server.status().role, server.status().zxid, server.health());
-        (formatter.debug_struct("TestCluster"))
+        formatter
+            .debug_struct("TestCluster")
             .field("seed", &self.setup.seed)
             .field("time", &self.clock.monotonic())
             .field(

@@ -123,7 +123,8 @@ impl World {
         }
     }
 
-    /// Does all that can be done now. If that is nothing, it moves the clock on, to `limit` at most.
+    /// Does all that can be done now. If that is nothing, it moves the clock on, to `limit` at
+    /// most.
     pub(super) fn step(&mut self, limit: Duration) {
         if !self.settle() {
             let now = self.clock.monotonic();

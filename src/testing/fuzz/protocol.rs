@@ -1,7 +1,5 @@
 //! No bytes from a client harm the server, and how they are cut up makes no difference.
 
-use std::io::IoSlice;
-
 use crate::model::{Acls, Limits};
 use crate::net::converse;
 use crate::server::{Health, Server};
@@ -48,9 +46,7 @@ pub(super) fn connection(input: &[u8]) -> bool {
 }
 
 fn encoded(fill: impl FnOnce(&mut Output) -> &mut Output) -> Vec<u8> {
-    let (mut output, mut slice) = (Output::default(), [IoSlice::new(&[])]);
-    fill(&mut output).peek(usize::MAX, &mut slice);
-    slice[0].to_vec()
+    fill(&mut Output::default()).take_bytes()
 }
 
 /// One of each kind, in an order that makes sense.

@@ -46,8 +46,12 @@ impl Log {
                 && self.path.as_ref().is_none_or(|top| paths.any(|path| is_within(path, top)))
         };
         let flow = self.subject.data_dir().read_log(|txn| {
-            let written = is_wanted(txn).then(|| output.report_lazily(|| to_json(txn), Lines(txn)));
-            written.and_then(Result::err).map_or(ControlFlow::Continue(()), ControlFlow::Break)
+            if is_wanted(txn)
+                && let Err(error) = output.report_lazily(|| to_json(txn), Lines(txn))
+            {
+                return ControlFlow::Break(error);
+            }
+            ControlFlow::Continue(())
         })?;
         flow.break_value().map_or(Ok(()), |error| Err(error.into()))
     }
@@ -75,7 +79,8 @@ fn to_json(txn: &Txn) -> Value {
         json
     };
     let changes = Value::from_iter(txn.change.parts().iter().map(describe));
-    json!({ "zxid": txn.zxid, "time": txn.time, "session": txn.session.to_string(), "changes": changes })
+    let session = txn.session.to_string();
+    json!({ "zxid": txn.zxid, "time": txn.time, "session": session, "changes": changes })
 }
 
 /// One line, and one more for each part of a multi.
@@ -91,7 +96,9 @@ impl fmt::Display for Lines<'_> {
 
 fn write_change(out: &mut impl Write, change: &Change) -> fmt::Result {
     out.write_str(change.name())?;
-    change.path().map_or(Ok(()), |path| write!(out, " {path}"))?;
+    if let Some(path) = change.path() {
+        write!(out, " {path}")?;
+    }
     if let Change::Create { data, .. } | Change::SetData { data, .. } = change {
         write!(out, " = {}", data_text(data, PREVIEW_CHARACTERS))?;
     }
