@@ -44,10 +44,12 @@ impl<'a> Site<'a> {
         let mut settings = vec![
             ("maxSessionTimeout", session_timeout.as_str()),
             // The rest spare ZooKeeper a default that would decide a case: a backlog of 50,
-            // quotas that only warn, and a snapshot for a follower that the log could serve.
+            // quotas that only warn, 20 s for a follower to take in a snapshot, and a snapshot
+            // for one that the log could serve.
             ("clientPortListenBacklog", "4096"),
             ("enforceQuota", "true"),
-            ("snapshotSizeFactor", "1000000"),
+            ("initLimit", "30"),
+            ("snapshotSizeFactor", "1000000000"),
         ];
         settings.extend(secure_port.iter().flat_map(SecurePort::settings));
         let ensemble = match setup {
