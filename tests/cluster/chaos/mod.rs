@@ -59,6 +59,8 @@ impl Run {
         {
             self.actors.extend(Actor::new(member, client, &mut self.known));
         }
+        // Blocking calls have moved time on.
+        self.check();
         self.actors.iter_mut().for_each(|actor| actor.act(&mut self.random, &mut self.known));
         let longest = [1, 3, 3, 10, 30, 600][self.random.usize(..6)] * 1000;
         self.cluster.advance(Duration::from_micros(self.random.u64(..longest)));
