@@ -45,6 +45,11 @@ impl Driver {
         )
     }
 
+    /// Call it once the outgoing frames are sent, since it may wait for the disk.
+    pub(crate) fn flush_held(&self) {
+        self.replica.writer.flush_held();
+    }
+
     pub(crate) fn take_outgoing(&mut self) -> Vec<(Route, Vec<u8>)> {
         std::mem::take(&mut self.replica.calls.lock().outbox)
     }

@@ -52,7 +52,7 @@ impl Handle {
         if log.is_none() {
             options.snapshot_log_bytes = options.snapshot_log_bytes.min(MEMORY_LOG_BYTES);
         }
-        let (writer, scribe) = Writer::new(log, entries, engine.flushes.clone());
+        let writer = Writer::new(log, entries, chain.clone());
         let origin = engine.random.u64()? | 1;
         let replica = Arc::new(Replica {
             id: identity.node,
@@ -83,8 +83,7 @@ impl Handle {
             life: Mutex::new(Life::Running),
         });
         replica.publish();
-        let failing = chain.clone();
-        let scribe = scribe.map(|scribe| scribe.run(move |fault| failing.fail(fault, false)));
+        let scribe = replica.writer.serve();
         let main = replica.clone().run(prep);
         let mut handle = Self { replica: replica.clone(), threads: Vec::new() };
         match hosting {

@@ -42,6 +42,13 @@ pub(crate) struct NodeId {
     pub(super) incarnation: u64,
 }
 
+impl NodeId {
+    /// For calls that are not Raft's, and so are for whichever incarnation there is.
+    pub(super) fn any_of(server: u64) -> Self {
+        Self { server, incarnation: 0 }
+    }
+}
+
 impl fmt::Display for NodeId {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{}/{:x}", self.server, self.incarnation)

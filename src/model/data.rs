@@ -2,7 +2,9 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
+
+// It has no weak count, which saves each node 8 bytes and each drop an atomic step.
+use triomphe::Arc;
 
 /// A node's bytes, shared with the tree, so a clone copies nothing.
 ///
@@ -23,7 +25,7 @@ impl Data {
 
 impl Default for Data {
     fn default() -> Self {
-        Self(Some(Arc::default()))
+        Self::from(&[][..])
     }
 }
 
@@ -89,6 +91,6 @@ impl serde::Serialize for Data {
 impl<'de> serde::Deserialize<'de> for Data {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let bytes: Option<std::borrow::Cow<[u8]>> = serde_bytes::deserialize(deserializer)?;
-        Ok(Self(bytes.map(Arc::from)))
+        Ok(Self(bytes.as_deref().map(Arc::from)))
     }
 }

@@ -9,13 +9,14 @@ use std::task::{Context, Waker};
 use std::time::{Duration, Instant};
 
 use event_listener::EventListener;
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Interest, Token};
 use parking_lot::Mutex;
 use slab::Slab;
 
 use super::acceptor::{ACCEPT, Acceptor};
 use super::connection::{Connection, Phase, Round};
 use super::overload::Buffers;
+use super::poller::{Expected, Poller};
 use super::socket::{Next, Scratch, Socket};
 use super::stream::Stream;
 use super::{ConnectionInfo, Service};
@@ -28,6 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Sockets with more to do get this many turns before the thread looks for other traffic.
 const REPEAT_TURNS: usize = 16;
 const SUBMIT_BYTES: usize = 256 << 10;
+const LIGHT_LOAD_BYTES: usize = 64 << 10;
 const IDLE: u64 = u64::MAX;
 
 /// How other threads reach this one.
@@ -74,7 +76,7 @@ impl Inbox {
 }
 
 pub(super) struct IoLoop {
-    pub(super) poll: Poll,
+    pub(super) poll: Poller,
     pub(super) inbox: Arc<Inbox>,
     pub(super) acceptor: Option<Acceptor>,
     waker: Waker,
@@ -98,7 +100,7 @@ fn is_ready(future: &mut (impl Future + Unpin), waker: &Waker) -> bool {
 
 impl IoLoop {
     pub(super) fn new(service: Arc<Service>, threads: usize) -> io::Result<Self> {
-        let poll = Poll::new()?;
+        let poll = Poller::new()?;
         let inbox = Arc::new(Inbox {
             waker: mio::Waker::new(poll.registry(), WAKE)?,
             mail: Mutex::default(),
@@ -152,10 +154,15 @@ impl IoLoop {
         let timeout = if mail.is_asleep { retry } else { Some(Duration::ZERO) };
         drop(mail);
         self.inbox.busy_since_nanos.store(IDLE, Ordering::Relaxed);
-        match self.poll.poll(events, timeout) {
-            Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
-            _ => self.round.now = self.round.service.chain.engine.session_time(),
+        // With much in the chain, its threads have more use for the core.
+        match self.round.service.chain.engine.budget.used() {
+            queued if queued > LIGHT_LOAD_BYTES || timeout == Some(Duration::ZERO) => {
+                self.poll.wait(events, timeout)?
+            }
+            0 => self.poll.wait_alertly(events, timeout, Expected::Request)?,
+            _ => self.poll.wait_alertly(events, timeout, Expected::Reply)?,
         }
+        self.round.now = self.round.service.chain.engine.session_time();
         self.inbox.busy_since_nanos.store(self.round.now.as_nanos() as u64, Ordering::Relaxed);
         Ok(())
     }

@@ -11,6 +11,7 @@ mod direct;
 mod io_loop;
 mod login;
 mod overload;
+mod poller;
 mod registry;
 mod sasl;
 mod socket;
@@ -29,6 +30,8 @@ pub(crate) use address::every_interface;
 pub(crate) use address::{bind, resolve};
 #[cfg(feature = "testing")]
 pub(crate) use direct::converse;
+#[cfg(feature = "cluster")]
+pub(crate) use poller::Poller;
 pub(crate) use registry::{ConnectionInfo, Registry, Traffic};
 #[cfg(feature = "cluster")]
 pub(crate) use stream::Stream;

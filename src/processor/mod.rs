@@ -137,8 +137,6 @@ pub use commit::CommitProcessor;
 pub(crate) use commit_hook::CommitHook;
 pub(crate) use engine::{Engine, Settings};
 pub use finalize::FinalProcessor;
-#[cfg(feature = "cluster")]
-pub(crate) use metrics::Recorder;
 pub use metrics::{Histogram, StageStatus};
 #[cfg(feature = "cluster")]
 pub use observer::ObserverProcessor;

@@ -23,7 +23,8 @@ pub(crate) struct Node {
     pub(crate) created: i32,
     pub(super) parent: NodeId,
     pub(super) children: Children,
-    lifetime: Lifetime,
+    /// `None` for the usual, persistent node.
+    lifetime: Option<Box<Lifetime>>,
 }
 
 impl Node {
@@ -52,7 +53,7 @@ impl Node {
             created: 0,
             parent: 0,
             children: Children::default(),
-            lifetime,
+            lifetime: (lifetime != Lifetime::Persistent).then(|| Box::new(lifetime)),
         }
     }
 
@@ -63,12 +64,14 @@ impl Node {
             data: self.data.clone(),
             acls: self.acls.clone(),
             children: Children::default(),
+            lifetime: self.lifetime.clone(),
             ..*self
         }
     }
 
+    #[inline]
     pub(crate) fn lifetime(&self) -> Lifetime {
-        self.lifetime
+        self.lifetime.as_deref().copied().unwrap_or(Lifetime::Persistent)
     }
 
     pub(crate) fn child_count(&self) -> usize {
@@ -91,7 +94,7 @@ impl Node {
             version: self.version,
             cversion: self.created.wrapping_mul(2).wrapping_sub(num_children),
             aversion: self.aversion,
-            ephemeral_owner: match self.lifetime {
+            ephemeral_owner: match self.lifetime() {
                 Lifetime::Ephemeral(SessionId(owner)) => owner,
                 _ => 0,
             },
@@ -101,7 +104,7 @@ impl Node {
     }
 
     pub(super) fn due(&self) -> Option<i64> {
-        due(self.lifetime, self.child_count(), self.created, self.mtime)
+        due(self.lifetime(), self.child_count(), self.created, self.mtime)
     }
 }
 

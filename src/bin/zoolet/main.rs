@@ -19,6 +19,10 @@ use clap::{CommandFactory, Parser};
 
 use output::Output;
 
+/// Requests are made on one thread and freed on another, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const EXIT_CODES: &str = "\
 Exit codes:
   0  Done, and all is well

@@ -4,6 +4,7 @@ use std::future::poll_fn;
 
 use crate::cluster::leader::Intake;
 use crate::cluster::peers::{Call, Forwarded};
+use crate::cluster::types::NodeId;
 use crate::cluster::{Replica, runtime};
 
 const MESSAGE_BYTES: usize = 1 << 20;
@@ -20,7 +21,7 @@ impl Replica {
             if reign.leader == self.id.server {
                 self.intake.lock().accept(forwarded);
             } else {
-                self.tell(reign.leader, Call::Forward(forwarded.pack()));
+                self.tell(NodeId::any_of(reign.leader), Call::Forward(forwarded.pack()));
             }
         }
     }

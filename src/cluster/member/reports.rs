@@ -67,7 +67,7 @@ impl Replica {
                 self.take_standing(server, self.hear_report(self.id, &report), sent);
                 continue;
             }
-            let to = NodeId { server, incarnation: 0 };
+            let to = NodeId::any_of(server);
             let (replica, answer) =
                 (self.clone(), self.call(to, Call::Report(report.clone()), self.timing.call));
             runtime::spawn(async move {

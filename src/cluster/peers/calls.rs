@@ -71,10 +71,9 @@ impl Replica {
     }
 
     /// Sends a call that has no answer.
-    pub(in crate::cluster) fn tell(&self, server: u64, call: Call) {
-        let (frame, mut calls) =
-            (self.frame(0, NodeId { server, incarnation: 0 }, call), self.calls.lock());
-        if let Some(address) = calls.addresses.of(server).cloned() {
+    pub(in crate::cluster) fn tell(&self, to: NodeId, call: Call) {
+        let (frame, mut calls) = (self.frame(0, to, call), self.calls.lock());
+        if let Some(address) = calls.addresses.of(to.server).cloned() {
             calls.outbox.push((Route::To(address), frame));
         }
     }

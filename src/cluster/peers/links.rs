@@ -9,14 +9,14 @@ use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use mio::net::{TcpListener, TcpStream};
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Interest, Token};
 
 use super::Route;
 use super::link::{Link, largest_frame};
 use crate::cluster::Driver;
 use crate::host::{Job, waker_from};
 use crate::model::{Fault, Limits, bare_host};
-use crate::net::{Port, Security, Stream};
+use crate::net::{Poller, Port, Security, Stream};
 
 const WAKE: Token = Token(0);
 const ACCEPT: Token = Token(1);
@@ -30,7 +30,7 @@ const WOKEN: u8 = 1;
 const ASLEEP: u8 = 2;
 
 pub(crate) struct Links {
-    poll: Poll,
+    poll: Poller,
     port: Port<TcpListener>,
     /// Whether a host that is not this one may be dialled.
     may_leave_host: bool,
@@ -48,7 +48,7 @@ pub(crate) struct Links {
 impl Links {
     pub(crate) fn new(port: Port, may_leave_host: bool, limits: &Limits) -> io::Result<Self> {
         port.socket.set_nonblocking(true)?;
-        let (poll, mut socket) = (Poll::new()?, TcpListener::from_std(port.socket));
+        let (poll, mut socket) = (Poller::new()?, TcpListener::from_std(port.socket));
         poll.registry().register(&mut socket, ACCEPT, Interest::READABLE)?;
         let (alarm, state) =
             (mio::Waker::new(poll.registry(), WAKE)?, Arc::new(AtomicU8::new(AWAKE)));
@@ -86,6 +86,7 @@ impl Links {
             if is_done {
                 return Ok(());
             }
+            driver.flush_held();
             self.wait(&mut events, driver.pause())
                 .map_err(|error| Fault::new(format_args!("cannot poll: {error}")))?;
             for event in &events {
@@ -122,11 +123,9 @@ impl Links {
             () if self.lookups.is_empty() => LOOK_AROUND,
             () => LOOKUP_PAUSE,
         };
-        let polled = self.poll.poll(events, Some(pause.map_or(longest, |it| it.min(longest))));
+        let polled = self.poll.wait(events, Some(pause.map_or(longest, |it| it.min(longest))));
         self.state.store(AWAKE, SeqCst);
-        polled.or_else(
-            |error| if error.kind() == ErrorKind::Interrupted { Ok(()) } else { Err(error) },
-        )
+        polled
     }
 
     fn each_link(

@@ -1,6 +1,7 @@
 //! openraft's calls to other members.
 
 use std::collections::BTreeMap;
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -151,8 +152,18 @@ impl RaftNetworkV2<Types> for Peer {
         S: Stream<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
     {
         let peer = &*self;
-        let answers = requests.map(|request| peer.append(request)).buffered(APPENDS_IN_FLIGHT);
-        std::future::ready(Ok(answers.map(|appended| peer.check(appended)).boxed())).boxed()
+        let mut has_sent_entries = false;
+        let send = move |request: AppendEntriesRequest<Types>| {
+            has_sent_entries |= !request.entries.is_empty();
+            // It only brings news of a commit. An answer would double the messages for each write.
+            if has_sent_entries && request.entries.is_empty() {
+                peer.replica.tell(peer.target, Call::Append(request));
+                return ready(None);
+            }
+            ready(Some(peer.append(request)))
+        };
+        let answers = requests.filter_map(send).buffered(APPENDS_IN_FLIGHT);
+        ready(Ok(answers.map(|appended| peer.check(appended)).boxed())).boxed()
     }
 
     async fn vote(

@@ -100,6 +100,10 @@ impl<T> Shared<T> {
 impl<T: Send + Sync> WatchReceiver<Channels, T> for Receiver<T> {
     async fn changed(&mut self) -> Result<(), RecvError> {
         loop {
+            // Listening allocates, so it is done only when there is something to wait for.
+            if let Some(news) = self.shared.news(&mut self.seen) {
+                return news;
+            }
             let change = self.shared.changed.listen();
             match self.shared.news(&mut self.seen) {
                 Some(news) => return news,

@@ -153,7 +153,9 @@ impl RaftLogStorage<Types> for LogStore {
             entries.recent_bytes += bytes;
             entries.total_bytes += bytes as u64;
         }
-        self.0.writer.append(new, flushed).await
+        let is_leader =
+            self.0.identity.lock().vote().is_some_and(|it| it.leader_id.voted_for == self.0.id);
+        self.0.writer.append(new, flushed, is_leader).await
     }
 
     async fn truncate_after(&mut self, last: Option<LogId>) -> io::Result<()> {

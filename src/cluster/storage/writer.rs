@@ -1,8 +1,11 @@
-//! Sync, for a member: all that is queued shares one write and one fsync, away from Raft's thread.
+//! Sync, for a member: all that is queued shares one write and one fsync.
+//!
+//! That is done on a thread of its own, so that Raft goes on meanwhile. But a follower has little
+//! else to do, so while its disk is quick it saves two wake-ups and flushes on Raft's thread.
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use async_channel::{Receiver, Sender};
 use futures_channel::oneshot;
@@ -13,11 +16,11 @@ use super::entries::Entries;
 use super::notes;
 use crate::cluster::runtime;
 use crate::cluster::types::{Entry, Types, weight};
-use crate::model::Fault;
-use crate::processor::Recorder;
-use crate::storage::{Log, StorageError, Store};
+use crate::processor::Chain;
+use crate::storage::{Log, RecordAt, StorageError, Store};
 
 const QUEUED_TASKS: usize = 128;
+const QUICK_TURN: Duration = Duration::from_micros(500);
 const SLOWEST_SIMULATED_FLUSH_MICROS: u64 = 4000;
 
 type Work = Box<dyn FnOnce(&mut Log) -> Result<(), StorageError> + Send>;
@@ -33,16 +36,20 @@ pub(in crate::cluster) struct Writer {
     /// `None` for a member that logs in memory alone.
     pub(in crate::cluster) store: Option<Arc<Store>>,
     tasks: Sender<Task>,
+    /// Calls the thread to the tasks.
+    bell: (Sender<()>, Receiver<()>),
+    /// Gone after a failure.
+    scribe: Arc<Mutex<Option<Scribe>>>,
 }
 
-/// The other end of a [`Writer`].
-pub(in crate::cluster) struct Scribe {
+struct Scribe {
     log: Log,
+    chain: Arc<Chain>,
     entries: Arc<Mutex<Entries>>,
     tasks: Receiver<Task>,
-    flushes: Arc<Recorder>,
     unflushed: Vec<IOFlushed<Types>>,
-    unlisted: Vec<(crate::storage::RecordAt, usize)>,
+    unlisted: Vec<(RecordAt, usize)>,
+    last_turn: Duration,
 }
 
 fn closed<E>(_: E) -> io::Error {
@@ -50,29 +57,65 @@ fn closed<E>(_: E) -> io::Error {
 }
 
 impl Writer {
-    pub(in crate::cluster) fn new(
-        log: Option<Log>,
-        entries: Entries,
-        flushes: Arc<Recorder>,
-    ) -> (Self, Option<Scribe>) {
-        let ((sender, tasks), entries) =
-            (async_channel::bounded(QUEUED_TASKS), Arc::new(Mutex::new(entries)));
-        let store = log.as_ref().map(|log| log.store.clone());
-        let writer = Self { entries: entries.clone(), store, tasks: sender };
-        let (unflushed, unlisted) = Default::default();
-        (writer, log.map(|log| Scribe { log, entries, tasks, flushes, unflushed, unlisted }))
+    pub(in crate::cluster) fn new(log: Option<Log>, entries: Entries, chain: Arc<Chain>) -> Self {
+        let (sender, tasks) = async_channel::bounded(QUEUED_TASKS);
+        let (shared, store) =
+            (Arc::new(Mutex::new(entries)), log.as_ref().map(|it| it.store.clone()));
+        let (entries, (unflushed, unlisted, last_turn)) = (shared.clone(), Default::default());
+        let scribe =
+            log.map(|log| Scribe { log, chain, entries, tasks, unflushed, unlisted, last_turn });
+        let (bell, scribe) = (async_channel::bounded(1), Arc::new(Mutex::new(scribe)));
+        Self { entries: shared, store, tasks: sender, bell, scribe }
     }
 
+    /// What the log's thread does, until the writer is closed.
+    pub(in crate::cluster) fn serve(&self) -> Option<impl Future<Output = ()> + use<>> {
+        let is_simulated = self.store.as_ref()?.options.inline;
+        let (bell, scribe) = (self.bell.1.clone(), self.scribe.clone());
+        Some(async move {
+            while bell.recv().await.is_ok() {
+                if is_simulated {
+                    let micros = runtime::random() % SLOWEST_SIMULATED_FLUSH_MICROS;
+                    runtime::sleep(Duration::from_micros(micros)).await;
+                }
+                take_turn(&mut scribe.lock());
+            }
+            scribe.lock().take().into_iter().for_each(|scribe| scribe.log.close());
+        })
+    }
+
+    fn ring(&self) {
+        let _ = self.bell.0.try_send(());
+    }
+
+    /// Unless it `is_urgent`, the flush waits for [`flush_held`](Self::flush_held).
     pub(super) async fn append(
         &self,
         new: Vec<Entry>,
         flushed: IOFlushed<Types>,
+        is_urgent: bool,
     ) -> io::Result<()> {
-        if self.store.is_some() {
-            return self.tasks.send(Task::Append(new, flushed)).await.map_err(closed);
+        let Some(store) = &self.store else {
+            flushed.io_completed(Ok(()));
+            return Ok(());
+        };
+        self.tasks.send(Task::Append(new, flushed)).await.map_err(closed)?;
+        if is_urgent || store.options.inline {
+            self.ring();
         }
-        flushed.io_completed(Ok(()));
         Ok(())
+    }
+
+    pub(in crate::cluster) fn flush_held(&self) {
+        if self.tasks.is_empty() || self.bell.0.is_full() {
+            return;
+        }
+        match self.scribe.try_lock() {
+            Some(mut scribe) if scribe.as_ref().is_some_and(|it| it.last_turn < QUICK_TURN) => {
+                take_turn(&mut scribe);
+            }
+            _ => self.ring(),
+        }
     }
 
     /// Runs `work` in its turn, if there is a log. An error from it fails the member.
@@ -86,46 +129,39 @@ impl Writer {
         let (sender, result) = oneshot::channel();
         let work = move |log: &mut Log| work(log).map(|value| drop(sender.send(value)));
         self.tasks.send(Task::Run(Box::new(work))).await.map_err(closed)?;
+        self.ring();
         result.await.map(Some).map_err(closed)
     }
 
-    /// Has the scribe finish what is queued, and cuts short any snapshot.
+    /// Has the thread finish what is queued, and cuts short any snapshot.
     pub(in crate::cluster) fn close(&self) {
         self.store.iter().for_each(|store| store.stop());
-        self.tasks.close();
+        self.ring();
+        self.bell.0.close();
+    }
+}
+
+/// After a failure no later flush may seem to make up for it, so the log is dropped.
+fn take_turn(held: &mut Option<Scribe>) {
+    let Some(mut scribe) = held.take() else { return };
+    let start = Instant::now();
+    match scribe.do_queued() {
+        Ok(()) => *held = Some(Scribe { last_turn: start.elapsed(), ..scribe }),
+        Err(error) => scribe.chain.fail(error.into(), false),
     }
 }
 
 impl Scribe {
-    /// Runs until the writer is closed or the disk fails. `on_fault` hears of that before Raft does.
-    pub(in crate::cluster) async fn run(mut self, on_fault: impl FnOnce(Fault)) {
-        let result = async {
-            while let Ok(first) = self.tasks.recv().await {
-                if self.log.store.options.inline {
-                    let micros = runtime::random() % SLOWEST_SIMULATED_FLUSH_MICROS;
-                    runtime::sleep(Duration::from_micros(micros)).await;
-                }
-                self.take_turn(first)?;
-            }
-            Ok::<(), StorageError>(())
-        };
-        match result.await {
-            Err(error) => on_fault(error.into()),
-            Ok(()) => self.log.close(),
-        }
-    }
-
-    fn take_turn(&mut self, first: Task) -> Result<(), StorageError> {
-        let tasks = self.tasks.clone();
-        let queued = std::iter::from_fn(|| tasks.try_recv().ok()).take(QUEUED_TASKS);
-        for task in [first].into_iter().chain(queued) {
-            match task {
-                Task::Append(entries, flushed) => {
+    fn do_queued(&mut self) -> Result<(), StorageError> {
+        for _ in 0..self.tasks.len() {
+            match self.tasks.try_recv() {
+                Ok(Task::Append(entries, flushed)) => {
                     let append = |entry| (notes::append(&mut self.log, entry), weight(entry));
                     self.unlisted.extend(entries.iter().map(append));
                     self.unflushed.push(flushed);
                 }
-                Task::Run(work) => self.flush().and_then(|()| work(&mut self.log))?,
+                Ok(Task::Run(work)) => self.flush().and_then(|()| work(&mut self.log))?,
+                Err(_) => break,
             }
         }
         self.flush()
@@ -133,7 +169,7 @@ impl Scribe {
 
     fn flush(&mut self) -> Result<(), StorageError> {
         if !self.unflushed.is_empty() {
-            self.flushes.time(|| self.log.commit())?;
+            self.chain.engine.flushes.time(|| self.log.commit())?;
             self.entries.lock().add_written(self.unlisted.drain(..));
             self.unflushed.drain(..).for_each(|flushed| flushed.io_completed(Ok(())));
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, hash_map};
 
 use crate::model::{Acls, Data, Lifetime, SessionId, SessionTerms, Zxid, path};
 use crate::tree::{Node, Quota, QuotaSource, Quotas, Tree, Usage};
@@ -93,8 +93,14 @@ impl Outstanding {
     pub(super) fn retire(&mut self, applied: Zxid) {
         while let Some((zxid, key)) = self.made.pop_front_if(|(zxid, _)| *zxid <= applied) {
             match key {
-                Key::Node(path) if self.nodes.get(&path).is_some_and(|it| it.0 <= applied) => {
-                    self.set(path, None);
+                Key::Node(path) => {
+                    if let hash_map::Entry::Occupied(entry) = self.nodes.entry(path)
+                        && entry.get().0 <= applied
+                        && let (path, (_, Some(facts))) = entry.remove_entry()
+                        && let Some(owner) = facts.owner()
+                    {
+                        self.ephemerals.remove(&(owner, path));
+                    }
                 }
                 Key::Session(id) if self.sessions.get(&id).is_some_and(|it| it.0 == zxid) => {
                     self.sessions.remove(&id);
