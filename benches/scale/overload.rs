@@ -29,7 +29,8 @@ pub(crate) fn crowds() -> Result<()> {
     crowd("a third of each", &[&[], &unfinished, &reads])
 }
 
-/// Each connection sends one of `inputs`, by turns. With nothing to send it has no handshake either.
+/// Each connection sends one of `inputs`, by turns. With nothing to send it has no handshake
+/// either.
 fn crowd(name: &str, inputs: &[&[u8]]) -> Result<()> {
     let mut server = ServerProcess::standalone(Product::Zoolet, &[("maxClientCnxns", "0")])?;
     let (address, before) = (server.address(), server.rss_bytes()?);

@@ -72,6 +72,7 @@ impl Handle {
             snapshot_turn: Arc::default(),
             incoming: Mutex::default(),
             calls: Mutex::new(Calls::new(origin)),
+            served_bytes: 0.into(),
             survey: Mutex::default(),
             stops: 0.into(),
             intake: Mutex::default(),

@@ -1,8 +1,8 @@
 //! Replication. Consensus is openraft's; this is what it runs on, and what runs on it.
 //!
 //! A write goes from [Observer](crate::processor::ObserverProcessor) through [`member`] to the
-//! [`leader`], whose Prep decides it. openraft replicates it over [`peers`], and [`storage`] logs it
-//! and hands it to each member's [Commit](crate::processor::CommitProcessor).
+//! [`leader`], whose Prep decides it. openraft replicates it over [`peers`], and [`storage`] logs
+//! it and hands it to each member's [Commit](crate::processor::CommitProcessor).
 
 mod driver;
 mod handle;

@@ -1,7 +1,7 @@
 //! The state that a member's tasks share, and the task that starts and ends the others.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -47,6 +47,8 @@ pub(crate) struct Replica {
     pub(super) incoming: Mutex<Option<Incoming>>,
 
     pub(super) calls: Mutex<Calls>,
+    /// Those of other members' calls that have yet to be answered.
+    pub(super) served_bytes: AtomicUsize,
     pub(super) survey: Mutex<Survey>,
     pub(super) contact: Mutex<Contact>,
     /// How often the member has stopped serving.

@@ -14,7 +14,8 @@ pub(super) const NEEDS_TLS: &str = "links between members need mutual TLS unless
     loopback. Set `sslQuorum=true` and `ssl.quorum.*` (`Cluster::with_tls`) or, if no one else can \
     reach the members' ports, `quorum.trustedNetwork=true` (`Cluster::on_trusted_network`)";
 
-/// Makes a server a member of a cluster. Give it to [`ServerBuilder::cluster`](crate::ServerBuilder::cluster).
+/// Makes a server a member of a cluster. Give it to
+/// [`ServerBuilder::cluster`](crate::ServerBuilder::cluster).
 ///
 /// ```no_run
 /// use zoolet::{Cluster, Member, Server, Tls};
@@ -73,8 +74,8 @@ impl Cluster {
         Self { listen_address: Some(address), ..self }
     }
 
-    /// Voters replace a leader that has been silent for about twice this long. Default 500 ms, which
-    /// suits round trips of up to some tens of milliseconds. Give all members the same.
+    /// Voters replace a leader that has been silent for about twice this long. Default 500 ms,
+    /// which suits round trips of up to some tens of milliseconds. Give all members the same.
     ///
     /// No session's timeout is less than six times this, so that a client which is cut off hears
     /// of that before its session can expire.
@@ -87,8 +88,9 @@ impl Cluster {
         Self { has_read_only_mode: true, ..self }
     }
 
-    /// Lets the members be changed while they run, through [`Server::put_member`](crate::Server::put_member)
-    /// and ZooKeeper's `reconfig`. The list given here then serves only to find or found the cluster.
+    /// Lets the members be changed while they run, through
+    /// [`Server::put_member`](crate::Server::put_member) and ZooKeeper's `reconfig`. The list given
+    /// here then serves only to find or found the cluster.
     pub fn with_reconfig(self) -> Self {
         Self { allows_reconfig: true, ..self }
     }
@@ -195,7 +197,8 @@ impl Settings {
             enable_pre_vote: Some(true),
             broadcast_submitted_on_append: Some(true),
             install_snapshot_timeout: 3_600_000,
-            // Messages are bounded in bytes, and members take their own snapshots and purge by them.
+            // Messages are bounded in bytes, and members take their own snapshots and purge by
+            // them.
             max_payload_entries: 8192,
             snapshot_policy: SnapshotPolicy::Never,
             max_in_snapshot_log_to_keep: u64::MAX,

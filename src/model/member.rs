@@ -105,6 +105,11 @@ pub(crate) fn bare_host(address: &str) -> &str {
     split_port(address).map_or(address, |(host, _)| host).trim_matches(['[', ']'])
 }
 
+/// Whether the host is `0.0.0.0` or `::`, which is how a member in a container names itself.
+pub(crate) fn is_wildcard(address: &str) -> bool {
+    bare_host(address).parse().is_ok_and(|ip: std::net::IpAddr| ip.is_unspecified())
+}
+
 fn is_address(text: &str) -> bool {
     let is_name = |host: &str| {
         (1..=253).contains(&host.len())
@@ -191,6 +196,15 @@ impl Members {
 
     pub(crate) fn has_voter(&self, id: u64) -> bool {
         self.0.get(&id).is_some_and(Member::is_voter)
+    }
+
+    /// These members, but one at a wildcard address keeps the line that `known` has for it.
+    pub(crate) fn with_wildcards_from(&self, known: &Self) -> Self {
+        let line = |member: &Member| match known.0.get(&member.id) {
+            Some(line) if is_wildcard(&member.address) => line.clone().with_vote(member.is_voter),
+            _ => member.clone(),
+        };
+        Self(self.0.iter().map(|(&id, member)| (id, line(member))).collect())
     }
 
     pub(crate) fn changed(mut self, change: &MembersChange) -> Result<Self> {

@@ -235,7 +235,8 @@ impl Connection {
                         return self.close();
                     };
                     let (engine, tree) = (&*chain.engine, &**tree.insert(guard));
-                    // This connection's is the only waker that a read can touch, and it only signals.
+                    // This connection's is the only waker that a read can touch, and it only
+                    // signals.
                     let result = Reader { engine, tree, caller, watcher: None }
                         .read(&operation, &mut Wakeups::default());
                     // Events for all that the reply shows go first.
@@ -398,7 +399,8 @@ impl Connection {
     }
 }
 
-/// Such a request waits until those before it are answered, so that few of these replies exist at once.
+/// Such a request waits until those before it are answered, so that few of these replies exist at
+/// once.
 fn has_large_reply(operation: &Operation) -> bool {
     use Operation::*;
     matches!(

@@ -175,7 +175,8 @@ impl Chain {
         if has_room() { None } else { Some(self.engine.budget.listen()).filter(|_| !has_room()) }
     }
 
-    /// Takes requests from clients. With `carry`, this thread takes them through idle stages itself.
+    /// Takes requests from clients. With `carry`, this thread takes them through idle stages
+    /// itself.
     pub(crate) fn submit(&self, mut batch: Vec<Request>, carry: bool) {
         let budget = &self.engine.budget;
         let mut total = 0;

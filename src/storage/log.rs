@@ -32,7 +32,8 @@ pub(super) fn zero_fill(file: &dyn DiskFile, range: Range<u64>) -> io::Result<()
     file.sync()
 }
 
-/// After any error the log must be dropped: a failed fsync says nothing of what a second would keep.
+/// After any error the log must be dropped: a failed fsync says nothing of what a second would
+/// keep.
 pub(crate) struct Log {
     pub(crate) store: Arc<Store>,
     file: Box<dyn DiskFile>,

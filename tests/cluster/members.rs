@@ -311,3 +311,24 @@ fn a_survivor_rebuilds_a_cluster_that_has_lost_its_quorum() -> TestResult {
     assert!(zk.create("/held", "", Ephemeral)?.0.czxid > held.czxid + 1_000_000_000);
     Ok(())
 }
+
+#[test]
+fn members_that_each_call_themselves_a_wildcard_agree_on_the_list() -> TestResult {
+    let cluster = TestCluster::builder()
+        .configure(|own, _, builder| {
+            let host = |id| if id == own { "0.0.0.0".into() } else { format!("member-{id}") };
+            let members = (1..=3).map(|id| Member::voter(id, format!("{}:2888", host(id))));
+            builder.cluster(Cluster::new(own, members))
+        })
+        .start()?;
+    let zk = cluster.connect(1)?;
+    let lead = |id| {
+        zk.sync("/").and_then(|()| cluster.server(1).transfer_leadership(id))?;
+        cluster.advance(3 * SECOND);
+        zk.get_data("/zookeeper/config")
+    };
+    let settled = lead(2)?;
+    assert_eq!([lead(3)?, lead(1)?], [settled.clone(), settled]);
+    assert_eq!(cluster.server(1).members(), [1, 2, 3].map(|id| cluster.member(id)));
+    Ok(())
+}

@@ -78,7 +78,8 @@ fn zookeeper_classpath() -> io::Result<String> {
     }
 }
 
-/// Stays below the kernel's range for outgoing connections, which could take a stopped server's port.
+/// Stays below the kernel's range for outgoing connections, which could take a stopped server's
+/// port.
 pub fn unused_address() -> SocketAddr {
     static NEXT_PORT: LazyLock<AtomicU16> = LazyLock::new(|| fastrand::u16(10_000..30_000).into());
     loop {

@@ -61,7 +61,8 @@ impl Intake {
         self.prep.take().into_iter().for_each(Waker::wake);
     }
 
-    /// Takes about `most` bytes of requests, once there are `least`. A change of members comes alone.
+    /// Takes about `most` bytes of requests, once there are `least`. A change of members comes
+    /// alone.
     pub(super) fn poll_batch(
         &mut self,
         least: usize,

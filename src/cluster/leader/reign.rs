@@ -213,7 +213,8 @@ impl Leader<'_> {
         let (replica, engine) = (self.replica, &self.replica.chain.engine);
         let metrics = self.raft.metrics().borrow_watched().clone();
         let candidates = self.with_roster(|roster| roster.observe(&metrics, runtime::now()))?;
-        let (members, listed) = (engine.tree.read().members(), &replica.settings.members);
+        let members = engine.tree.read().members();
+        let listed = &replica.settings.members.with_wildcards_from(&members);
         let adopts_settings = !engine.settings.allows_reconfig
             && members != *listed
             && candidates.have_quorum(listed)
@@ -229,26 +230,20 @@ impl Leader<'_> {
             return self.decide(vec![request]).await;
         }
         // What is in flight may be a change of members, which the tree does not show yet.
-        if self
-            .with_roster(|roster| {
-                roster.next_step(&members, metrics.membership_config.membership())
-            })?
-            .is_some()
-        {
+        let nodes = metrics.membership_config.membership();
+        if self.with_roster(|roster| roster.next_step(&members, nodes))?.is_some() {
             self.drain().await?;
             let members = engine.tree.read().members();
             self.reconcile(&members).await?;
         }
-        if let Some(successor) =
-            self.with_roster(|it| it.successor(metrics.membership_config.membership()))?
-        {
+        if let Some(successor) = self.with_roster(|it| it.successor(nodes))? {
             self.drain().await?;
             self.raft.trigger().transfer_leader(successor).await.map_err(|_| End::Deposed)?;
         }
         Ok(())
     }
 
-    /// Brings Raft's voters and learners as near to `members` as they can be now. Nothing is in flight.
+    /// Brings Raft's members as near to `members` as they can be now. Nothing is in flight.
     async fn reconcile(&mut self, members: &Members) -> Result<(), End> {
         loop {
             let nodes = self.replica.applied.lock().membership.clone();

@@ -52,7 +52,8 @@ impl Roster {
         Self { leader, timing, start: now, now, servers, marks, wanted_leader, quiet_until: now }
     }
 
-    /// Returns false if another incarnation of that server is still in touch, unless this one votes.
+    /// Returns false if another incarnation of that server is still in touch, unless this one
+    /// votes.
     pub(in crate::cluster) fn hear(
         &mut self,
         node: NodeId,
@@ -147,14 +148,13 @@ impl Roster {
                 None => *node != self.leader && self.now > self.start + FORGOTTEN_AFTER,
             }
         }));
-        match () {
-            // An unfinished change of voters comes first, since openraft would finish it with any other.
-            () if has_quorum && *nodes.get_joint_config() != [wanted.clone()] => {
-                Some(Step::Vote(wanted))
-            }
-            () if !new.is_empty() => Some(Step::Add(new)),
-            () if !gone.is_empty() => Some(Step::Remove(gone)),
-            () => None,
+        // An unfinished change of voters comes first, since openraft finishes it with any other.
+        if has_quorum && *nodes.get_joint_config() != [wanted.clone()] {
+            Some(Step::Vote(wanted))
+        } else if !new.is_empty() {
+            Some(Step::Add(new))
+        } else {
+            (!gone.is_empty()).then_some(Step::Remove(gone))
         }
     }
 

@@ -39,7 +39,8 @@ impl Replica {
 
     /// Called when the reign or Raft's members may have changed.
     ///
-    /// What has not committed before a barrier never will, so it is safe to send it to the new leader.
+    /// What has not committed before a barrier never will, so it is safe to send it to the new
+    /// leader.
     pub(in crate::cluster) fn follow_reign(&self) {
         let reign = self.applied.lock().reign;
         if std::mem::replace(&mut self.contact.lock().reign, reign) != reign {

@@ -33,7 +33,8 @@ impl Replica {
         if engine.role.load() != role {
             self.chain.as_processor(|| self.uplink.set_role(engine, role));
             self.publish();
-            tracing::info!(%role, leader = self.view.lock().leader, "the member's role has changed");
+            let leader = self.view.lock().leader;
+            tracing::info!(%role, leader, "the member's role has changed");
             self.changed.notify(usize::MAX);
         }
     }

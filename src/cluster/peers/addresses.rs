@@ -4,11 +4,10 @@
 //! them may be stale or out of reach from here. So they take turns until one answers.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::bare_host;
+use crate::model::is_wildcard;
 
 const MOST_PER_SERVER: usize = 8;
 
@@ -25,8 +24,7 @@ struct Known {
 impl Addresses {
     /// It is tried next, should the one in use not answer.
     pub(in crate::cluster) fn learn(&mut self, server: u64, address: &str) {
-        // That is how a member in a container names itself.
-        if bare_host(address).parse().is_ok_and(|ip: IpAddr| ip.is_unspecified()) {
+        if is_wildcard(address) {
             return;
         }
         let addresses = &mut self.0.entry(server).or_default().addresses;
@@ -59,7 +57,7 @@ impl Addresses {
         known.addresses.front().cloned()
     }
 
-    /// The server has answered there. Its other addresses are forgotten, until they are named again.
+    /// The server has answered there. Its other addresses are forgotten until named again.
     pub(super) fn confirm(&mut self, server: u64, address: Arc<str>) {
         let known = self.0.entry(server).or_default();
         known.addresses.clear();

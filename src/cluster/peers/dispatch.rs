@@ -1,11 +1,15 @@
 //! Handles what other members send.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Route;
 use super::message::{Answer, Call, CallError, Envelope, Message};
 use crate::cluster::types::encode;
 use crate::cluster::{Replica, runtime};
+
+const SERVED_BYTES: usize = 128 << 20;
+const TASK_BYTES: usize = 2 << 10;
 
 impl Replica {
     pub(in crate::cluster) fn receive(
@@ -27,12 +31,18 @@ impl Replica {
             (Ok(()), Call::Report(report)) => {
                 self.answer(link, number, Ok(Answer::Standing(self.hear_report(from, &report))));
             }
+            // A leader sends again what is not answered, as when this member's disk hangs.
+            (Ok(()), _) if self.served_bytes.load(Relaxed) > SERVED_BYTES => {
+                self.answer(link, number, Err(CallError::Busy));
+            }
             // Tasks start in the order in which they are spawned, which keeps appends in theirs.
             (Ok(()), call) => {
-                let replica = self.clone();
-                runtime::spawn(
-                    async move { replica.answer(link, number, replica.serve(call).await) },
-                );
+                let (replica, bytes) = (self.clone(), frame.len() + TASK_BYTES);
+                self.served_bytes.fetch_add(bytes, Relaxed);
+                runtime::spawn(async move {
+                    replica.answer(link, number, replica.serve(call).await);
+                    replica.served_bytes.fetch_sub(bytes, Relaxed);
+                });
             }
         }
         Ok(())

@@ -118,11 +118,8 @@ impl Links {
         const LOOKUP_PAUSE: Duration = Duration::from_millis(2);
         let is_idle = self.links.values().all(|link| !link.is_readable)
             && self.state.compare_exchange(AWAKE, ASLEEP, SeqCst, SeqCst).is_ok();
-        let longest = match () {
-            () if !is_idle => Duration::ZERO,
-            () if self.lookups.is_empty() => LOOK_AROUND,
-            () => LOOKUP_PAUSE,
-        };
+        let longest = if self.lookups.is_empty() { LOOK_AROUND } else { LOOKUP_PAUSE };
+        let longest = if is_idle { longest } else { Duration::ZERO };
         let polled = self.poll.wait(events, Some(pause.map_or(longest, |it| it.min(longest))));
         self.state.store(AWAKE, SeqCst);
         polled

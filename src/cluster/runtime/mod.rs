@@ -14,8 +14,9 @@ use std::time::Duration;
 
 use async_executor::Executor;
 use futures_channel::oneshot;
-use futures_util::future::{BoxFuture, Either, select};
-use futures_util::{FutureExt, pin_mut};
+pub(super) use futures_lite::future::or as race;
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use openraft::AsyncRuntime;
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
@@ -120,13 +121,6 @@ pub(super) fn sleep(duration: Duration) -> Sleep {
 /// For jitter and labels. It need not be secret.
 pub(super) fn random() -> u64 {
     with_host(|host| host.random.u64().unwrap_or_else(|_| host.clock.monotonic().as_nanos() as u64))
-}
-
-/// The output of whichever is ready first, `first` if both are.
-pub(super) async fn race<T>(first: impl Future<Output = T>, second: impl Future<Output = T>) -> T {
-    pin_mut!(first, second);
-    let (Either::Left((output, _)) | Either::Right((output, _))) = select(first, second).await;
-    output
 }
 
 pub(super) async fn within<T>(limit: Duration, future: impl Future<Output = T>) -> Option<T> {

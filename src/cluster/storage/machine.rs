@@ -1,6 +1,5 @@
 //! openraft's state machine: committed entries enter the chain, and Final applies them.
 
-use std::future::poll_fn;
 use std::io;
 use std::sync::Arc;
 
@@ -28,7 +27,7 @@ impl Replica {
     pub(in crate::cluster) async fn submit(&self, mut batch: Vec<Request>) {
         let Some(slot) = batch.last_mut().map(Request::reply_to_slot) else { return };
         self.chain.submit_internal(batch, true);
-        let _ = poll_fn(|context| slot.poll(context.waker())).await;
+        let _ = slot.filled().await;
     }
 
     async fn apply(&self, entry: &Entry) -> io::Result<()> {

@@ -27,7 +27,8 @@ impl Recovered {
         self.log.as_ref().map(|log| log.store.clone())
     }
 
-    /// Takes in what the directory holds, and returns the tree as far as it is known to be committed.
+    /// Takes in what the directory holds, and returns the tree as far as it is known to be
+    /// committed.
     pub(crate) fn read(
         &mut self,
         dir: &DataDir,

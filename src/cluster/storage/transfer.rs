@@ -39,7 +39,6 @@ pub(crate) struct Received {
 }
 
 impl Replica {
-    /// Returns the index that the follower has reached, with its answer.
     pub(in crate::cluster) async fn send_snapshot(
         &self,
         target: NodeId,
