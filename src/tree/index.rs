@@ -1,6 +1,6 @@
 //! Finds a node by its full path.
 //!
-//! The table is sharded, so that growing rehashes a small part. Entries keep their hash, so that
+//! The table is sharded, so that growing rehashes a small part and leaves small holes. Entries keep their hash, so that
 //! rehashing reads no node.
 
 use std::hash::BuildHasher;
@@ -9,7 +9,7 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 
 use super::slab::{NodeId, Slab};
 
-const SHARDS: usize = 64;
+const SHARDS: usize = 512;
 
 pub(super) struct Index {
     hasher: DefaultHashBuilder,
