@@ -42,7 +42,7 @@ pub struct Limits {
     /// that connection. Default 1 MiB.
     pub connection_bytes: usize,
     /// Buffers of all connections together. Past it the listener closes those that have been stuck
-    /// longest. Default 64 MiB.
+    /// longest. Default 48 MiB.
     pub listener_bytes: usize,
     /// Connections from one address: ZooKeeper's `maxClientCnxns`. 0 means any number. Default 60.
     pub connections_per_address: usize,
@@ -61,7 +61,7 @@ impl Default for Limits {
             event_backlog_bytes: 32 * MIB,
             queued_bytes: 16 * MIB,
             connection_bytes: MIB,
-            listener_bytes: 64 * MIB,
+            listener_bytes: 48 * MIB,
             connections_per_address: 60,
         }
     }

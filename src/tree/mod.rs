@@ -23,6 +23,7 @@ pub(crate) use shared::{Frozen, SharedTree};
 
 use crate::model::{Acls, Data, Lifetime, SessionId, SessionTerms, Zxid, path};
 use acl_pool::AclPool;
+use children::Children;
 use index::Index;
 use slab::{NodeId, Slab};
 
@@ -116,8 +117,10 @@ impl Tree {
     ) -> impl Iterator<Item = &'a str> + use<'a> {
         let offset = path::name_offset(&parent.path);
         let name = move |id: NodeId| &self.nodes[id].path[offset..];
-        let first = parent.children.partition_point(|id| !after.is_empty() && name(id) <= after);
-        parent.children.iter_from(first).map(name)
+        let first = parent.children.find(after.as_bytes(), |id| name(id).as_bytes());
+        let mut names = parent.children.iter_from(first).map(name).peekable();
+        names.next_if(|&name| name == after);
+        names
     }
 
     /// `top` and every node below it, parents first and siblings in order.
@@ -207,8 +210,13 @@ impl Tree {
         let (due_before, bytes_before) = (node.due(), node.payload_bytes());
         change(node);
         self.payload_bytes = self.payload_bytes - bytes_before + node.payload_bytes();
-        if node.due() != due_before {
-            self.reapable.extend(node.due().map(|due| (due, id)));
+        self.reschedule(id, due_before);
+    }
+
+    fn reschedule(&mut self, id: NodeId, due_before: Option<i64>) {
+        let due = self.nodes[id].due();
+        if due != due_before {
+            self.reapable.extend(due.map(|due| (due, id)));
             if let Some(due) = due_before {
                 self.reapable.remove(&(due, id));
             }
@@ -216,21 +224,25 @@ impl Tree {
     }
 
     fn link(&mut self, parent: NodeId, child: NodeId) {
-        let place = self.place_among_siblings(parent, child);
         self.nodes.get_mut(child).parent = parent;
-        self.update(parent, |parent| parent.children.insert(place, child));
+        self.change_children(parent, |children, name| children.insert(child, name));
     }
 
     fn unlink(&mut self, parent: NodeId, child: NodeId) {
-        let place = self.place_among_siblings(parent, child);
-        self.update(parent, |parent| parent.children.remove(place));
+        self.change_children(parent, |children, name| children.remove(child, name));
     }
 
-    fn place_among_siblings(&self, parent: NodeId, child: NodeId) -> children::Place {
-        let parent = &self.nodes[parent];
-        let offset = path::name_offset(&parent.path);
-        let name = |id: NodeId| &self.nodes[id].path.as_bytes()[offset..];
-        let wanted = name(child);
-        parent.children.partition_point(|id| name(id) < wanted)
+    /// The list is taken out of its node meanwhile, so that the other nodes can be read.
+    fn change_children(
+        &mut self,
+        parent: NodeId,
+        change: impl for<'a> FnOnce(&mut Children, &'a dyn Fn(NodeId) -> &'a [u8]),
+    ) {
+        let due_before = self.nodes[parent].due();
+        let mut children = std::mem::take(&mut self.nodes.get_mut(parent).children);
+        let offset = path::name_offset(&self.nodes[parent].path);
+        change(&mut children, &|id| &self.nodes[id].path.as_bytes()[offset..]);
+        self.nodes.get_mut(parent).children = children;
+        self.reschedule(parent, due_before);
     }
 }
