@@ -82,6 +82,9 @@ impl Run {
 
     fn finish(mut self) -> ([u64; 5], String) {
         self.nemesis.relent(&mut self.cluster);
+        // A failed read shows in health only at the member's next tick.
+        self.cluster.advance(SECOND / 5);
+        self.nemesis.relent(&mut self.cluster);
         for id in self.cluster.running() {
             let serving = self.cluster.server(id).wait_until_serving(20 * SECOND);
             assert_eq!(serving, Ok(()), "no progress in {:?}", self.cluster);
