@@ -12,8 +12,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addoption("--subject", type=Product, choices=list(Product), default=Product.ZOOLET)
     parser.addoption("--seeds", default="1,2,3", help="seeds of the differential runs")
     parser.addoption("--steps", type=int, default=3000, help="steps in each differential run")
-    parser.addoption("--voters", type=int, default=1, help="voters on each side of those runs")
-    parser.addoption("--observers", type=int, default=0, help="observers on each side")
+    parser.addoption("--voters", type=int, default=1, help="the subject's voters in those runs")
+    parser.addoption("--observers", type=int, default=0, help="its observers")
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:

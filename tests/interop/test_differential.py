@@ -13,8 +13,9 @@ from harness.replies import Event, MultiResult, Reply
 
 
 @pytest.fixture
-def reference(tmp_path: Path, topology: Topology) -> Iterator[list[Server]]:
-    with launch(Product.ZOOKEEPER, tmp_path / "reference", topology) as servers:
+def reference(tmp_path: Path) -> Iterator[list[Server]]:
+    """Always one server: in an ensemble, ZooKeeper's own answers vary from run to run."""
+    with launch(Product.ZOOKEEPER, tmp_path / "reference") as servers:
         yield servers
 
 
