@@ -117,10 +117,10 @@ impl Tree {
     ) -> impl Iterator<Item = &'a str> + use<'a> {
         let offset = path::name_offset(&parent.path);
         let name = move |id: NodeId| &self.nodes[id].path[offset..];
-        let first = parent.children.find(after.as_bytes(), |id| name(id).as_bytes());
-        let mut names = parent.children.iter_from(first).map(name).peekable();
-        names.next_if(|&name| name == after);
-        names
+        // No name has a NUL, so this is the least that sorts after.
+        let least = if after.is_empty() { Vec::new() } else { [after.as_bytes(), b"\0"].concat() };
+        let first = parent.children.find(&least, |id| name(id).as_bytes());
+        parent.children.iter_from(first).map(name)
     }
 
     /// `top` and every node below it, parents first and siblings in order.
