@@ -118,8 +118,9 @@ impl Tree {
         let offset = path::name_offset(&parent.path);
         let name = move |id: NodeId| &self.nodes[id].path[offset..];
         // No name has a NUL, so this is the least that sorts after.
-        let least = if after.is_empty() { Vec::new() } else { [after.as_bytes(), b"\0"].concat() };
-        let first = parent.children.find(&least, |id| name(id).as_bytes());
+        let least = (!after.is_empty()).then(|| [after.as_bytes(), b"\0"].concat());
+        let find = |least: Vec<u8>| parent.children.find(&least, |id| name(id).as_bytes());
+        let first = least.map(find).unwrap_or_default();
         parent.children.iter_from(first).map(name)
     }
 
