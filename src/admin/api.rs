@@ -160,7 +160,7 @@ fn session(gauges: &Gauges, visitor: &Visitor<'_>, id: SessionId) -> Result<Opti
     let Some(&terms) = tree.session(id) else { return Ok(None) };
     let ephemeral_count = tree.ephemerals(id).count();
     let ephemerals =
-        Vec::from_iter(tree.ephemerals(id).take(PATHS_PER_SESSION).map(|node| node.path.clone()));
+        Vec::from_iter(tree.ephemerals(id).take(PATHS_PER_SESSION).map(|node| node.path.text()));
     drop(tree);
     let attachment = engine.leases.lock().attachment(id).cloned();
     let (watch_count, watches) = attachment

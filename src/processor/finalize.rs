@@ -123,8 +123,8 @@ struct Effects<'a> {
 }
 
 impl Observer for Effects<'_> {
-    fn event(&mut self, event: EventType, node: &Node) {
-        self.watches.fire(event, node, self.zxid, self.wakeups);
+    fn event(&mut self, event: EventType, path: &str, node: &Node) {
+        self.watches.fire(event, path, node, self.zxid, self.wakeups);
     }
 
     fn applied(&mut self, part: &Change, stat: Option<Stat>) {

@@ -40,24 +40,25 @@ impl<'a> Reader<'a> {
             }
             Operation::GetAcl { path } => {
                 let node = self.permitted(path, Permission::READ | Permission::ADMIN)?;
-                let is_admin = self.caller.may(Permission::ADMIN, &node.acls);
-                let acls = if is_admin { node.acls.clone() } else { node.acls.without_hashes() };
+                let is_admin = self.caller.may(Permission::ADMIN, node.acls());
+                let acls =
+                    if is_admin { node.acls().clone() } else { node.acls().without_hashes() };
                 Ok(Reply::Acls(acls, node.stat()))
             }
             Operation::CountDescendants { path } => {
                 Ok(Reply::Count(match self.readable(path)? {
                     // Under the root's other name, ZooKeeper counts the root too.
                     _ if path.is_empty() => self.tree.node_count(),
-                    root if *root.path == *path::ROOT => self.tree.node_count() - 1,
+                    root if root.path == *path::ROOT => self.tree.node_count() - 1,
                     node => self.tree.subtree(node).count() - 1,
                 }))
             }
             Operation::GetEphemerals { prefix } => {
-                let paths = self.tree.ephemerals(self.caller.session).map(|node| &*node.path);
+                let paths = self.tree.ephemerals(self.caller.session).map(|node| node.path.text());
                 let mut paths =
                     Vec::from_iter(paths.filter(|path| path.starts_with(prefix.trim())));
                 paths.sort_unstable();
-                Ok(Reply::Paths(Names::new(paths.len(), paths.into_iter())))
+                Ok(Reply::Paths(Names::new(paths.len(), paths.iter().map(String::as_str))))
             }
             Operation::MultiRead(parts) => self.multi_read(parts, wakeups),
             Operation::WhoAmI => Ok(Reply::Users(self.caller.identities.read().users())),
@@ -94,7 +95,7 @@ impl<'a> Reader<'a> {
     pub(crate) fn find(&self, path: &str) -> Result<Option<&'a Node>> {
         match self.get(path) {
             Some(node) => {
-                self.caller.require(Permission::READ, &node.acls, path).map(|()| Some(node))
+                self.caller.require(Permission::READ, node.acls(), path).map(|()| Some(node))
             }
             None if path.contains('\0') => path::validate(path).map(|()| None),
             None => Ok(None),
@@ -109,7 +110,7 @@ impl<'a> Reader<'a> {
     #[inline]
     fn permitted(&self, path: &str, wanted: Permission) -> Result<&'a Node> {
         let node = self.get(path).ok_or_else(|| Error::no_node(path))?;
-        self.caller.require(wanted, &node.acls, path).map(|()| node)
+        self.caller.require(wanted, node.acls(), path).map(|()| node)
     }
 
     fn children(&self, node: &Node, after: &str, limit: usize) -> Reply {

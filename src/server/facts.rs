@@ -67,7 +67,7 @@ pub(crate) struct WatchSummary {
 pub(crate) struct SessionFacts {
     pub(crate) id: SessionId,
     pub(crate) timeout: Duration,
-    pub(crate) ephemerals: Vec<Box<str>>,
+    pub(crate) ephemerals: Vec<String>,
 }
 
 impl Gauges {
@@ -110,7 +110,7 @@ impl Gauges {
         Vec::from_iter(tree.sessions().map(|(id, terms)| SessionFacts {
             id,
             timeout: terms.timeout,
-            ephemerals: tree.ephemerals(id).map(|node| node.path.clone()).collect(),
+            ephemerals: tree.ephemerals(id).map(|node| node.path.text()).collect(),
         }))
     }
 

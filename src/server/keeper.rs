@@ -167,7 +167,7 @@ impl Keeper {
                 (engine.tree.read(), engine.clock.unix_millis(), self.sweep_number());
             let from = if sweep > reaping.swept { Node::EMPTIED } else { Node::EMPTIED + 1 };
             let due = tree.reapable(from).take_while(|&(due, _)| due <= now).take(REAPS_IN_FLIGHT);
-            let reap = |node: &Node| Operation::Reap { path: (*node.path).into() };
+            let reap = |node: &Node| Operation::Reap { path: node.path.text().into() };
             let mut batch =
                 Vec::from_iter(due.map(|(_, node)| Request::internal(SessionId(0), 0, reap(node))));
             if batch.len() < REAPS_IN_FLIGHT {

@@ -199,7 +199,7 @@ impl Watches {
         let event = match (kind, tree.get(path)) {
             (WatchKinds::DATA | WatchKinds::CHILDREN, None) => NodeDeleted,
             (WatchKinds::DATA, Some(node)) if node.mzxid > seen => NodeDataChanged,
-            (WatchKinds::CHILDREN, Some(node)) if node.pzxid > seen => NodeChildrenChanged,
+            (WatchKinds::CHILDREN, Some(node)) if node.pzxid() > seen => NodeChildrenChanged,
             (WatchKinds::EXIST, Some(_)) => NodeCreated,
             _ => return None,
         };
@@ -210,41 +210,49 @@ impl Watches {
     pub(crate) fn fire(
         &mut self,
         event: EventType,
+        path: &str,
         node: &Node,
         zxid: Zxid,
         wakeups: &mut Wakeups,
     ) {
         if self.count > 0 {
-            self.fire_matching(event, node, zxid, wakeups);
+            self.fire_matching(event, path, node, zxid, wakeups);
         }
     }
 
-    fn fire_matching(&mut self, event: EventType, node: &Node, zxid: Zxid, wakeups: &mut Wakeups) {
+    fn fire_matching(
+        &mut self,
+        event: EventType,
+        path: &str,
+        node: &Node,
+        zxid: Zxid,
+        wakeups: &mut Wakeups,
+    ) {
         let (tables, used_up): (&[usize], _) = match event {
             NodeCreated | NodeDataChanged => (&[DATA, PERSISTENT], TABLES[DATA]),
             NodeDeleted => (&[DATA, CHILDREN, PERSISTENT], TABLES[DATA] | TABLES[CHILDREN]),
             NodeChildrenChanged => (&[CHILDREN, PERSISTENT], TABLES[CHILDREN]),
         };
-        let exact = tables.iter().filter_map(|&table| self.tables[table].get(&node.path));
+        let exact = tables.iter().filter_map(|&table| self.tables[table].get(path));
         let mut ids = Vec::from_iter(exact.flatten().copied());
         if event != NodeChildrenChanged {
-            ids.extend(self.tables[RECURSIVE].enclosing(&node.path).flat_map(|(_, ids)| ids));
+            ids.extend(self.tables[RECURSIVE].enclosing(path).flat_map(|(_, ids)| ids));
         }
         if ids.is_empty() {
             return;
         }
         ids.sort_unstable();
         ids.dedup();
-        let event = Arc::new(WatchedEvent::new(event, &node.path, zxid));
+        let event = Arc::new(WatchedEvent::new(event, path, zxid));
         for id in ids {
             let Subscriber { mailbox, owner, paths } = &self.subscribers[&id];
-            if owner.may(Permission::READ, &node.acls) {
+            if owner.may(Permission::READ, node.acls()) {
                 mailbox.post(Letter::Event(event.clone()), wakeups);
             } else if owner.outbox.is_none() && paths.values().all(|it| used_up.contains(*it)) {
                 // A one-shot watcher would otherwise wait for ever.
-                mailbox.end(&Error::NoAuth { path: node.path.to_string() }, wakeups);
+                mailbox.end(&Error::NoAuth { path: path.into() }, wakeups);
             }
-            self.remove_kinds(id, &node.path, used_up);
+            self.remove_kinds(id, path, used_up);
         }
     }
 

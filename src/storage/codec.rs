@@ -51,6 +51,13 @@ impl Encoder<'_> {
         self
     }
 
+    /// Like `bytes` of the two together.
+    pub(super) fn joined(&mut self, [start, end]: [&str; 2]) -> &mut Self {
+        self.u32((start.len() + end.len()) as u32).0.extend_from_slice(start.as_bytes());
+        self.0.extend_from_slice(end.as_bytes());
+        self
+    }
+
     pub(super) fn data(&mut self, data: &Data) -> &mut Self {
         if data.is_null() { self.u32(NULL) } else { self.bytes(data) }
     }

@@ -20,11 +20,11 @@ pub struct Contents {
 }
 
 /// One node of [`Contents`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StoredNode<'a> {
     /// Its full path.
-    pub path: &'a str,
+    pub path: String,
     /// Its data.
     pub data: &'a Data,
     /// Its ACL.
@@ -46,9 +46,9 @@ impl Contents {
     pub fn subtree(&self, path: &str) -> impl Iterator<Item = StoredNode<'_>> + use<'_> {
         let nodes = self.tree.get(path).into_iter().flat_map(|top| self.tree.subtree(top));
         nodes.map(|node| StoredNode {
-            path: &node.path,
+            path: node.path.text(),
             data: &node.data,
-            acls: &node.acls,
+            acls: node.acls(),
             stat: node.stat(),
             lifetime: node.lifetime(),
         })

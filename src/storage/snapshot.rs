@@ -115,32 +115,37 @@ impl Frames {
 
 /// ACLs are numbered from 1 as they come, and spelled out the first time. 0 is the open one.
 fn encode_node(out: &mut Encoder, node: &Node, acl_numbers: &mut HashMap<Acls, u32>) {
-    if node.acls.is_open() {
+    if node.acls().is_open() {
         out.u32(0);
-    } else if let Some(&number) = acl_numbers.get(&node.acls) {
+    } else if let Some(&number) = acl_numbers.get(node.acls()) {
         out.u32(number);
     } else {
         let number = acl_numbers.len() as u32 + 1;
-        acl_numbers.insert(node.acls.clone(), number);
-        out.u32(number).acls(&node.acls);
+        acl_numbers.insert(node.acls().clone(), number);
+        out.u32(number).acls(node.acls());
     }
-    out.bytes(&*node.path).data(&node.data).lifetime(node.lifetime());
-    out.i64(node.czxid).i64(node.ctime).i64(node.mzxid).i64(node.mtime).i64(node.pzxid);
-    out.u32(node.version as u32).u32(node.aversion as u32).u32(node.created as u32);
+    out.joined(node.path.parts()).data(&node.data).lifetime(node.lifetime());
+    out.i64(node.czxid).i64(node.ctime).i64(node.mzxid).i64(node.mtime).i64(node.pzxid());
+    out.u32(node.version as u32).u32(node.aversion() as u32).u32(node.created() as u32);
 }
 
-fn decode_node(input: &mut Decoder, known_acls: &mut Vec<Acls>) -> Decoded<Node> {
+fn decode_node<'a>(
+    input: &mut Decoder<'a>,
+    known_acls: &mut Vec<Acls>,
+) -> Decoded<(&'a str, Node)> {
     let number = input.u32()? as usize;
     if number == known_acls.len() {
         known_acls.push(input.acls()?);
     }
     let acls = known_acls.get(number).ok_or(Undecodable)?.clone();
     let (path, data, lifetime) = (input.text()?, input.data()?, input.lifetime()?);
-    let mut node = Node::new(path, data, acls, lifetime, input.i64()?, input.i64()?);
-    (node.mzxid, node.mtime, node.pzxid) = (input.i64()?, input.i64()?, input.i64()?);
-    (node.version, node.aversion) = (input.u32()? as i32, input.u32()? as i32);
-    node.created = input.u32()? as i32;
-    Ok(node)
+    let mut node = Node::new(data, acls, lifetime, input.i64()?, input.i64()?);
+    (node.mzxid, node.mtime) = (input.i64()?, input.i64()?);
+    let pzxid = input.i64()?;
+    node.version = input.u32()? as i32;
+    node.set_aversion(input.u32()? as i32);
+    node.set_child_history(input.u32()? as i32, pzxid);
+    Ok((path, node))
 }
 
 pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
@@ -160,7 +165,8 @@ pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
                     continue;
                 }
                 nodes_left = nodes_left.checked_sub(1).ok_or(Undecodable)?;
-                if let Err(error) = restore.add_node(decode_node(input, &mut known_acls)?) {
+                let (path, node) = decode_node(input, &mut known_acls)?;
+                if let Err(error) = restore.add_node(path, node) {
                     return Ok(Err(error));
                 }
             }

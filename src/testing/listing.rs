@@ -9,8 +9,8 @@ use crate::tree::Tree;
 pub(super) fn print(tree: &Tree) -> String {
     let nodes = tree.get(path::ROOT).into_iter().flat_map(|root| tree.subtree(root).skip(1));
     let mut text = String::new();
-    for node in nodes.filter(|node| !path::is_within(&node.path, path::SYSTEM)) {
-        text.push_str(&node.path);
+    for node in nodes.filter(|node| !path::is_within(&node.path.text(), path::SYSTEM)) {
+        text.extend(node.path.parts());
         if !node.data.is_empty() {
             let _ = write!(text, " = {}", node.data.escape_ascii());
         }

@@ -7,7 +7,7 @@ use crate::model::{Change, Data, EventType, Lifetime, SessionId, Stat, Txn, path
 /// Is told what a transaction does, step by step.
 pub(crate) trait Observer {
     /// `node` is as the change left it, or as it last was if it was deleted.
-    fn event(&mut self, _event: EventType, _node: &Node) {}
+    fn event(&mut self, _event: EventType, _path: &str, _node: &Node) {}
 
     /// One part of the transaction is done. `stat` is that of the node that it created or set.
     fn applied(&mut self, _part: &Change, _stat: Option<Stat>) {}
@@ -70,23 +70,20 @@ impl Tree {
         match part {
             Change::Nothing => Ok(None),
             Change::Create { path, data, acls, lifetime } => {
-                let node =
-                    Node::new(path, data.clone(), acls.clone(), *lifetime, txn.zxid, txn.time);
-                self.create(node, observer).map(Some)
+                let node = Node::new(data.clone(), acls.clone(), *lifetime, txn.zxid, txn.time);
+                self.create(path, node, observer).map(Some)
             }
-            Change::Delete { path } => {
-                self.delete(self.existing(path)?, txn, observer).map(|()| None)
-            }
+            Change::Delete { path } => self.delete(path, txn, observer).map(|()| None),
             Change::SetData { path, data } => {
                 self.set_data(path, data, next_version, txn, observer)
             }
             Change::Configure { data } => self.set_data(path::CONFIG, data, |_| -1, txn, observer),
             Change::SetAcl { path, acls } => {
                 let id = self.existing(path)?;
-                let node = self.nodes.get_mut(id);
-                node.aversion = next_version(node.aversion);
-                self.acls.release(&std::mem::replace(&mut node.acls, acls.clone()));
-                self.acls.intern(&mut node.acls);
+                let (node, mut acls) = (self.nodes.get_mut(id), acls.clone());
+                self.acls.intern(&mut acls);
+                self.acls.release(node.acls());
+                node.set_acls(acls, next_version(node.aversion()));
                 Ok(Some(id))
             }
             Change::AttachSession(terms) => {
@@ -99,26 +96,29 @@ impl Tree {
                 let mut owned = Vec::from_iter(session.into_iter().flat_map(|it| it.ephemerals));
                 // Ids differ between members and restarts, and the order of events should not.
                 owned.sort_by_key(|&id| (self.nodes[id].czxid, &self.nodes[id].path));
-                owned.into_iter().try_for_each(|id| self.delete(id, txn, observer)).map(|()| None)
+                for id in owned {
+                    self.delete(&self.nodes[id].path.text(), txn, observer)?;
+                }
+                Ok(None)
             }
             Change::Multi(_) => Err(ApplyError::new("multi", "is inside another")),
         }
     }
 
-    fn create(&mut self, node: Node, observer: &mut impl Observer) -> Result<NodeId, ApplyError> {
-        self.check_new(&node.path, node.lifetime())?;
-        let parent = self.parent_for(&node.path)?;
+    fn create(
+        &mut self,
+        path: &str,
+        node: Node,
+        observer: &mut impl Observer,
+    ) -> Result<NodeId, ApplyError> {
+        self.check_new(path, node.lifetime())?;
+        let parent = self.parent_for(path)?;
         let (zxid, usage) = (node.czxid, Usage::of_node(node.data.len()));
-        let id = self.insert(node);
-        self.link(parent, id);
-        self.update(parent, |parent| {
-            (parent.created, parent.pzxid) = (parent.created.wrapping_add(1), zxid);
-        });
-        if self.quotas.concern(&self.nodes[id].path) {
-            self.charge_quotas(&self.nodes[id].path.clone(), usage);
-        }
-        observer.event(EventType::NodeCreated, &self.nodes[id]);
-        observer.event(EventType::NodeChildrenChanged, &self.nodes[parent]);
+        let id = self.insert_child(parent, path, node);
+        self.update(parent, |it| it.set_child_history(it.created().wrapping_add(1), zxid));
+        self.charge_quotas(path, usage);
+        observer.event(EventType::NodeCreated, path, &self.nodes[id]);
+        observer.event(EventType::NodeChildrenChanged, path::parent(path), &self.nodes[parent]);
         Ok(id)
     }
 
@@ -137,27 +137,29 @@ impl Tree {
             (node.mzxid, node.mtime) = (txn.zxid, txn.time);
         });
         self.charge_quotas(path, Usage { count: 0, bytes: growth });
-        observer.event(EventType::NodeDataChanged, &self.nodes[id]);
+        observer.event(EventType::NodeDataChanged, path, &self.nodes[id]);
         Ok(Some(id))
     }
 
     fn delete(
         &mut self,
-        id: NodeId,
+        path: &str,
         txn: &Txn,
         observer: &mut impl Observer,
     ) -> Result<(), ApplyError> {
-        let node = &self.nodes[id];
-        if node.child_count() > 0 || path::is_built_in(&node.path) {
-            return Err(ApplyError::new(&node.path, "cannot be deleted"));
+        let id = self.existing(path)?;
+        if self.nodes[id].child_count() > 0 || path::is_built_in(path) {
+            return Err(ApplyError::new(path, "cannot be deleted"));
         }
-        let parent = node.parent;
-        self.unlink(parent, id);
-        self.update(parent, |parent| parent.pzxid = txn.zxid);
-        let node = self.remove(id);
-        self.charge_quotas(&node.path, -Usage::of_node(node.data.len()));
-        observer.event(EventType::NodeDeleted, &node);
-        observer.event(EventType::NodeChildrenChanged, &self.nodes[parent]);
+        let node = self.remove(id, path);
+        self.update(node.parent, |parent| {
+            parent.extras_mut().children.remove(id, &node.path.name);
+            parent.set_child_history(parent.created(), txn.zxid);
+        });
+        self.charge_quotas(path, -Usage::of_node(node.data.len()));
+        observer.event(EventType::NodeDeleted, path, &node);
+        let parent = &self.nodes[node.parent];
+        observer.event(EventType::NodeChildrenChanged, path::parent(path), parent);
         Ok(())
     }
 

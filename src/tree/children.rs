@@ -3,146 +3,180 @@
 //! The names live in the nodes, so the caller says how to get them. Ids are kept in short runs,
 //! which makes a change cheap in a folder of millions and costs four bytes a child.
 
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::ops::Range;
+
+use smol_str::SmolStr;
+
 use super::slab::NodeId;
 
-const LONGEST_RUN: usize = 512;
+const LONGEST_RUN: usize = 256;
 
-/// Takes no memory while it is empty, as it is for most nodes.
+/// Takes no memory while it is empty.
 #[derive(Debug, Default)]
 pub(super) struct Children(Option<Box<Runs>>);
 
+/// No run is empty.
 #[derive(Debug, Default)]
 struct Runs {
-    /// None is empty.
-    runs: Vec<Run>,
+    first: Run,
+    /// Each by the least name that belongs in it.
+    later: BTreeMap<SmolStr, Run>,
     len: usize,
 }
 
 #[derive(Debug, Default)]
 struct Run {
     ids: Vec<NodeId>,
-    /// The four bytes of each name after those that all share, so that a search reads few nodes.
-    /// A run has them once it has been full: a smaller folder stays in the cache anyway.
+    /// The four bytes of each name after `shared`, so that a search reads few nodes. A run has them
+    /// once it has been full: a smaller folder stays in the cache anyway.
     keys: Vec<u32>,
-    shared_bytes: usize,
+    shared: SmolStr,
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Place {
-    run: usize,
-    offset: usize,
-}
+pub(super) trait NameOf<'a>: Fn(NodeId) -> &'a str + Copy {}
 
-pub(super) trait NameOf<'a>: Fn(NodeId) -> &'a [u8] + Copy {}
+impl<'a, F: Fn(NodeId) -> &'a str + Copy> NameOf<'a> for F {}
 
-impl<'a, F: Fn(NodeId) -> &'a [u8] + Copy> NameOf<'a> for F {}
-
-fn key(rest: &[u8]) -> u32 {
-    u32::from_be_bytes(std::array::from_fn(|place| rest.get(place).copied().unwrap_or(0)))
+fn key(rest: &str) -> u32 {
+    let byte = |place| rest.as_bytes().get(place).copied().unwrap_or(0);
+    u32::from_be_bytes(std::array::from_fn(byte))
 }
 
 impl Run {
-    fn of(ids: Vec<NodeId>) -> Self {
-        Self { ids, ..Self::default() }
-    }
-
-    fn last(&self) -> NodeId {
-        self.ids[self.ids.len() - 1]
-    }
-
     fn make_keys<'a>(&mut self, name: impl NameOf<'a>) {
-        let ends = name(self.ids[0]).iter().zip(name(self.last()));
-        self.shared_bytes = ends.take_while(|(first, last)| first == last).count();
-        self.keys = self.ids.iter().map(|&id| key(&name(id)[self.shared_bytes..])).collect();
+        let (first, last) = (name(self.ids[0]), name(self.ids[self.ids.len() - 1]));
+        let same = first.bytes().zip(last.bytes()).take_while(|(a, b)| a == b).count();
+        let shared = first.floor_char_boundary(same);
+        self.shared = first[..shared].into();
+        self.keys = self.ids.iter().map(|&id| key(&name(id)[shared..])).collect();
     }
 
-    fn key_of<'a>(&self, wanted: &[u8], name: impl NameOf<'a>) -> Option<u32> {
-        let shared = (!self.keys.is_empty()).then(|| &name(self.last())[..self.shared_bytes])?;
-        wanted.strip_prefix(shared).map(key)
+    fn key_of(&self, wanted: &str) -> Option<u32> {
+        wanted.strip_prefix(&*self.shared).filter(|_| !self.keys.is_empty()).map(key)
     }
 
-    fn find<'a>(&self, wanted: &[u8], name: impl NameOf<'a>) -> usize {
-        let (start, end) = self.key_of(wanted, name).map_or((0, self.ids.len()), |key| {
-            (self.keys.partition_point(|&it| it < key), self.keys.partition_point(|&it| it <= key))
-        });
-        start + self.ids[start..end].partition_point(|&id| name(id) < wanted)
+    /// Where `wanted` can be, as far as the keys tell.
+    fn narrow(&self, wanted: &str) -> Range<usize> {
+        let Some(key) = self.key_of(wanted) else { return 0..self.ids.len() };
+        // Counting reads memory in order, which beats a binary search outside the cache.
+        let start = self.keys.iter().filter(|&&it| it < key).count();
+        start..start + self.keys[start..].iter().take_while(|&&it| it == key).count()
     }
 
-    fn insert<'a>(&mut self, offset: usize, id: NodeId, name: impl NameOf<'a>) {
-        let key = self.key_of(name(id), name);
+    /// The place of the first child whose name sorts after `wanted`, or the end.
+    fn after<'a>(&self, wanted: &str, name: impl NameOf<'a>) -> usize {
+        let range = self.narrow(wanted);
+        match &self.ids[range.clone()] {
+            // Sequential names always go at the end.
+            [.., last] if name(*last) <= wanted => range.end,
+            ids => range.start + ids.partition_point(|&id| name(id) <= wanted),
+        }
+    }
+
+    /// Returns the upper part if that makes it too long.
+    fn insert<'a>(&mut self, id: NodeId, name: impl NameOf<'a>) -> Option<Self> {
+        let offset = self.after(name(id), name);
+        let kept = if offset == LONGEST_RUN { LONGEST_RUN } else { LONGEST_RUN / 2 };
+        if self.ids.len() < LONGEST_RUN {
+            self.put(offset, id, name);
+            return None;
+        }
+        let mut upper = Self { ids: self.ids.split_off(kept), ..Self::default() };
+        match offset.checked_sub(kept) {
+            Some(offset) => upper.ids.insert(offset, id),
+            None => self.ids.insert(offset, id),
+        }
+        self.make_keys(name);
+        if upper.ids.len() > 1 {
+            upper.make_keys(name);
+        }
+        Some(upper)
+    }
+
+    fn put<'a>(&mut self, offset: usize, id: NodeId, name: impl NameOf<'a>) {
         self.ids.insert(offset, id);
-        match key {
+        match self.key_of(name(id)) {
             Some(key) => self.keys.insert(offset, key),
             None if self.keys.is_empty() => {}
             None => self.make_keys(name),
         }
     }
+
+    fn remove(&mut self, id: NodeId, name: &str) {
+        if let Some(offset) = self.narrow(name).find(|&offset| self.ids[offset] == id) {
+            self.ids.remove(offset);
+            if !self.keys.is_empty() {
+                self.keys.remove(offset);
+            }
+        }
+    }
+}
+
+impl Runs {
+    /// The run where `name` belongs, with its key in `later`.
+    fn holding(&mut self, name: &str) -> (Option<&SmolStr>, &mut Run) {
+        let found = self.later.range_mut::<str, _>((Unbounded, Included(name))).next_back();
+        found.map_or((None, &mut self.first), |(least, run)| (Some(least), run))
+    }
 }
 
 impl Children {
+    pub(super) const NONE: Self = Self(None);
+
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.0.as_ref().map_or(0, |children| children.len)
     }
 
-    fn runs(&self) -> &[Run] {
-        self.0.as_ref().map_or(&[], |children| &children.runs)
+    pub(super) fn first(&self) -> Option<NodeId> {
+        self.0.as_ref().map(|runs| runs.first.ids[0])
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = NodeId> {
-        self.runs().iter().flat_map(|run| &run.ids).copied()
+        let runs = self.0.iter().flat_map(|it| std::iter::once(&it.first).chain(it.later.values()));
+        runs.flat_map(|run| &run.ids).copied()
     }
 
-    pub(super) fn iter_from(&self, Place { run, offset }: Place) -> impl Iterator<Item = NodeId> {
-        let first = self.runs().get(run).map_or(&[][..], |run| &run.ids[offset..]);
-        first.iter().chain(self.runs().iter().skip(run + 1).flat_map(|run| &run.ids)).copied()
-    }
-
-    /// The place of the first child whose name does not sort before `wanted`, or the end.
-    pub(super) fn find<'a>(&self, wanted: &[u8], name: impl NameOf<'a>) -> Place {
-        let ends_before = |run: &Run| name(run.last()) < wanted;
-        let Some((last, earlier)) = self.runs().split_last() else { return Place::default() };
-        // Sequential names always go at the end.
-        if ends_before(last) {
-            return Place { run: earlier.len(), offset: last.ids.len() };
-        }
-        let run = earlier.partition_point(ends_before);
-        Place { run, offset: self.runs()[run].find(wanted, name) }
+    /// The children whose names sort after `wanted`, a run at a time.
+    pub(super) fn after<'a, 'n, Name: NameOf<'n>>(
+        &'a self,
+        wanted: &str,
+        name: Name,
+    ) -> impl Iterator<Item = &'a [NodeId]> + use<'a, Name> {
+        let runs = self.0.as_deref().map(|Runs { first, later, .. }| {
+            let found = later.range::<str, _>((Unbounded, Included(wanted))).next_back();
+            let run = found.map_or(first, |(_, run)| run);
+            let start = if wanted.is_empty() { 0 } else { run.after(wanted, name) };
+            let rest = later.range::<str, _>((Excluded(wanted), Unbounded));
+            std::iter::once(&run.ids[start..]).chain(rest.map(|(_, run)| &*run.ids))
+        });
+        runs.into_iter().flatten()
     }
 
     pub(super) fn insert<'a>(&mut self, id: NodeId, name: impl NameOf<'a>) {
-        let Place { run, offset } = self.find(name(id), name);
-        let children = self.0.get_or_insert_default();
-        children.len += 1;
-        let Some(found) = children.runs.get_mut(run) else {
-            return children.runs = vec![Run::of(vec![id])];
-        };
-        found.insert(offset, id, name);
-        if found.ids.len() > LONGEST_RUN {
-            let kept = if offset == LONGEST_RUN { LONGEST_RUN } else { LONGEST_RUN / 2 };
-            let mut upper = Run::of(found.ids.split_off(kept));
-            found.ids.shrink_to(LONGEST_RUN);
-            found.make_keys(name);
-            if upper.ids.len() > 1 {
-                upper.make_keys(name);
-            }
-            children.runs.insert(run + 1, upper);
+        let runs = self.0.get_or_insert_default();
+        runs.len += 1;
+        if let Some(upper) = runs.holding(name(id)).1.insert(id, name) {
+            runs.later.insert(name(upper.ids[0]).into(), upper);
         }
     }
 
-    pub(super) fn remove<'a>(&mut self, id: NodeId, name: impl NameOf<'a>) {
-        let Place { run, offset } = self.find(name(id), name);
-        let Some(children) = &mut self.0 else { return };
-        let found = &mut children.runs[run];
-        children.len -= 1;
-        found.ids.remove(offset);
-        if !found.keys.is_empty() {
-            found.keys.remove(offset);
+    pub(super) fn remove(&mut self, id: NodeId, name: &str) {
+        let Some(runs) = &mut self.0 else { return };
+        runs.len -= 1;
+        let (least, run) = runs.holding(name);
+        run.remove(id, name);
+        if !run.ids.is_empty() {
+            return;
         }
-        if children.len == 0 {
-            self.0 = None;
-        } else if found.ids.is_empty() {
-            children.runs.remove(run);
+        match least.cloned() {
+            Some(least) => drop(runs.later.remove(&least)),
+            None => match runs.later.pop_first() {
+                Some((_, next)) => runs.first = next,
+                None => self.0 = None,
+            },
         }
     }
 }
@@ -156,24 +190,32 @@ mod tests {
     #[test]
     fn behaves_as_a_sorted_set() {
         let mut random = fastrand::Rng::with_seed(1);
-        let stems = ["", "a", "lock-000000", "lock-x", "é"];
+        let stems = ["", "a", "lock-000000", "lock-x", "é", "è"];
         let stem = |id: usize| stems[if id < 2_000 { 2 } else { id % stems.len() }];
         let names = Vec::from_iter((0..8_000).map(|id| format!("{}{id:04}", stem(id))));
-        let name = |id: NodeId| names[id as usize].as_bytes();
-        let (mut children, mut model) = (Children::default(), BTreeSet::new());
-        for step in 0..40_000 {
-            let id = if step < 2_000 { step } else { random.u32(..8_000) };
-            if model.insert(name(id)) {
+        let name = |id: NodeId| &*names[id as usize];
+        let (mut children, mut model) = (Children::NONE, BTreeSet::new());
+        let random_ids = Vec::from_iter((0..38_000).map(|_| random.u32(..8_000)));
+        let mut toggle = |id: NodeId, may_insert: bool| {
+            if model.remove(name(id)) {
+                children.remove(id, name(id));
+            } else if may_insert {
+                model.insert(name(id));
                 children.insert(id, name);
-            } else {
-                model.remove(name(id));
-                children.remove(id, name);
             }
             assert_eq!(children.len(), model.len());
-            let wanted = &name(id)[..random.usize(..=name(id).len())];
-            let found = children.iter_from(children.find(wanted, name)).map(name).take(3);
-            assert!(found.eq(model.range(wanted..).copied().take(3)));
-        }
-        assert!(children.iter().map(name).eq(model));
+            assert_eq!(children.first().map(name), model.first().copied());
+            let wanted = &name(id)[..name(id).floor_char_boundary(random.usize(..20))];
+            let found = children.after(wanted, name).flatten().map(|&id| name(id)).take(3);
+            assert!(
+                found.eq(model.range::<str, _>((Excluded(wanted), Unbounded)).copied().take(3))
+            );
+            if id.is_multiple_of(500) {
+                assert!(children.iter().map(name).eq(model.iter().copied()));
+            }
+        };
+        (0..2_000).chain(random_ids).for_each(|id| toggle(id, true));
+        (0..8_000).for_each(|id| toggle(id, false));
+        assert!(children.0.is_none());
     }
 }

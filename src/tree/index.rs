@@ -1,7 +1,7 @@
 //! Finds a node by its full path.
 //!
-//! The table is sharded, so that growing rehashes a small part and leaves small holes. Entries keep their hash, so that
-//! rehashing reads no node.
+//! The table is sharded, so that growing rehashes a small part and leaves small holes. Entries keep
+//! their hash, so that rehashing reads no node.
 
 use std::hash::BuildHasher;
 
@@ -38,17 +38,17 @@ impl Index {
     #[inline]
     pub(super) fn find(&self, path: &str, nodes: &Slab) -> Option<NodeId> {
         let (shard, hash) = self.locate(path);
-        let matches = |&(other, id): &(u32, NodeId)| other == hash && *nodes[id].path == *path;
+        let matches = |&(other, id): &(u32, NodeId)| other == hash && nodes[id].path == *path;
         self.shards[shard].find(widen(hash), matches).map(|&(_, id)| id)
     }
 
-    pub(super) fn insert(&mut self, id: NodeId, nodes: &Slab) {
-        let (shard, hash) = self.locate(&nodes[id].path);
+    pub(super) fn insert(&mut self, id: NodeId, path: &str) {
+        let (shard, hash) = self.locate(path);
         self.shards[shard].insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
     }
 
-    pub(super) fn remove(&mut self, id: NodeId, nodes: &Slab) {
-        let (shard, hash) = self.locate(&nodes[id].path);
+    pub(super) fn remove(&mut self, id: NodeId, path: &str) {
+        let (shard, hash) = self.locate(path);
         if let Ok(entry) = self.shards[shard].find_entry(widen(hash), |&(_, other)| other == id) {
             entry.remove();
         }

@@ -8,6 +8,7 @@ mod capture;
 mod children;
 mod index;
 mod node;
+mod node_path;
 mod quota;
 mod restore;
 mod shared;
@@ -23,8 +24,8 @@ pub(crate) use shared::{Frozen, SharedTree};
 
 use crate::model::{Acls, Data, Lifetime, SessionId, SessionTerms, Zxid, path};
 use acl_pool::AclPool;
-use children::Children;
 use index::Index;
+use node_path::NodePath;
 use slab::{NodeId, Slab};
 
 pub(crate) struct Tree {
@@ -53,14 +54,14 @@ impl Default for Tree {
         let mut tree = Self::empty(0);
         for path in [path::ROOT, path::SYSTEM, path::QUOTA, path::CONFIG] {
             let mut node =
-                Node::new(path, Data::default(), Acls::anyone_all(), Lifetime::Persistent, 0, 0);
+                Node::new(Data::default(), Acls::anyone_all(), Lifetime::Persistent, 0, 0);
             if path == path::CONFIG {
-                (node.acls, node.aversion) = (Acls::anyone_read(), -1);
+                node.set_acls(Acls::anyone_read(), -1);
             }
-            let id = tree.insert(node);
-            if let Some(parent) = tree.id_of(path::parent(path)).filter(|&parent| parent != id) {
-                tree.link(parent, id);
-            }
+            match tree.id_of(path::parent(path)) {
+                Some(parent) => tree.insert_child(parent, path, node),
+                None => tree.insert(path, node),
+            };
         }
         tree
     }
@@ -115,22 +116,17 @@ impl Tree {
         parent: &'a Node,
         after: &str,
     ) -> impl Iterator<Item = &'a str> + use<'a> {
-        let offset = path::name_offset(&parent.path);
-        let name = move |id: NodeId| &self.nodes[id].path[offset..];
-        // No name has a NUL, so this is the least that sorts after.
-        let least = (!after.is_empty()).then(|| [after.as_bytes(), b"\0"].concat());
-        let find = |least: Vec<u8>| parent.children.find(&least, |id| name(id).as_bytes());
-        let first = least.map(find).unwrap_or_default();
-        parent.children.iter_from(first).map(name)
+        let name = move |id: NodeId| self.nodes[id].path.name.as_str();
+        parent.extras().children.after(after, name).flatten().map(move |&id| name(id))
     }
 
     /// `top` and every node below it, parents first and siblings in order.
     pub(crate) fn subtree<'a>(&'a self, top: &'a Node) -> impl Iterator<Item = &'a Node> {
-        let mut levels = vec![top.children.iter()];
+        let mut levels = vec![top.extras().children.iter()];
         std::iter::once(top).chain(std::iter::from_fn(move || {
             loop {
                 if let Some(id) = levels.last_mut()?.next() {
-                    levels.push(self.nodes[id].children.iter());
+                    levels.push(self.nodes[id].extras().children.iter());
                     return Some(&self.nodes[id]);
                 }
                 levels.pop();
@@ -172,13 +168,25 @@ impl Tree {
         self.reapable.range((from, 0)..).map(|&(due, id)| (due, &self.nodes[id]))
     }
 
-    /// Stores a node and enters it in every table but its parent's.
-    fn insert(&mut self, mut node: Node) -> NodeId {
-        self.acls.intern(&mut node.acls);
-        self.payload_bytes += node.payload_bytes();
+    fn insert_child(&mut self, parent: NodeId, path: &str, mut node: Node) -> NodeId {
+        let sibling = self.nodes[parent].extras().children.first();
+        node.path = NodePath::new(path, |folder| {
+            sibling.map_or_else(|| folder.into(), |id| self.nodes[id].path.folder.clone())
+        });
+        let id = self.insert(path, node);
+        self.link(parent, id);
+        id
+    }
+
+    /// Stores a node that has its `path`, and enters it in every table but its parent's.
+    fn insert(&mut self, path: &str, mut node: Node) -> NodeId {
+        if !node.acls().is_open() {
+            self.acls.intern(&mut node.extras_mut().acls);
+        }
+        self.payload_bytes += (path.len() + node.data.len()) as u64;
         let (due, lifetime) = (node.due(), node.lifetime());
         let id = self.nodes.insert(node);
-        self.index.insert(id, &self.nodes);
+        self.index.insert(id, path);
         self.reapable.extend(due.map(|due| (due, id)));
         if let Lifetime::Ephemeral(owner) = lifetime
             && let Some(session) = self.sessions.get_mut(&owner)
@@ -189,11 +197,11 @@ impl Tree {
     }
 
     /// Undoes [`insert`](Self::insert).
-    fn remove(&mut self, id: NodeId) -> Node {
-        self.index.remove(id, &self.nodes);
+    fn remove(&mut self, id: NodeId, path: &str) -> Node {
+        self.index.remove(id, path);
         let node = self.nodes.remove(id);
-        self.acls.release(&node.acls);
-        self.payload_bytes -= node.payload_bytes();
+        self.acls.release(node.acls());
+        self.payload_bytes -= (path.len() + node.data.len()) as u64;
         if let Some(due) = node.due() {
             self.reapable.remove(&(due, id));
         }
@@ -208,9 +216,9 @@ impl Tree {
     /// Changes a node, keeping the tables that depend on it right.
     fn update(&mut self, id: NodeId, change: impl FnOnce(&mut Node)) {
         let node = self.nodes.get_mut(id);
-        let (due_before, bytes_before) = (node.due(), node.payload_bytes());
+        let (due_before, bytes_before) = (node.due(), node.data.len() as u64);
         change(node);
-        self.payload_bytes = self.payload_bytes - bytes_before + node.payload_bytes();
+        self.payload_bytes = self.payload_bytes - bytes_before + node.data.len() as u64;
         self.reschedule(id, due_before);
     }
 
@@ -226,24 +234,11 @@ impl Tree {
 
     fn link(&mut self, parent: NodeId, child: NodeId) {
         self.nodes.get_mut(child).parent = parent;
-        self.change_children(parent, |children, name| children.insert(child, name));
-    }
-
-    fn unlink(&mut self, parent: NodeId, child: NodeId) {
-        self.change_children(parent, |children, name| children.remove(child, name));
-    }
-
-    /// The list is taken out of its node meanwhile, so that the other nodes can be read.
-    fn change_children(
-        &mut self,
-        parent: NodeId,
-        change: impl for<'a> FnOnce(&mut Children, &'a dyn Fn(NodeId) -> &'a [u8]),
-    ) {
         let due_before = self.nodes[parent].due();
-        let mut children = std::mem::take(&mut self.nodes.get_mut(parent).children);
-        let offset = path::name_offset(&self.nodes[parent].path);
-        change(&mut children, &|id| &self.nodes[id].path.as_bytes()[offset..]);
-        self.nodes.get_mut(parent).children = children;
+        // The list is taken out of its node meanwhile, so that the other nodes can be read.
+        let mut children = std::mem::take(&mut self.nodes.get_mut(parent).extras_mut().children);
+        children.insert(child, |id| self.nodes[id].path.name.as_str());
+        self.nodes.get_mut(parent).extras_mut().children = children;
         self.reschedule(parent, due_before);
     }
 }

@@ -1,5 +1,6 @@
 //! One node, laid out to be small.
 
+use super::NodePath;
 use super::children::Children;
 use super::slab::NodeId;
 use crate::model::{Acls, Data, Lifetime, SessionId, Stat, Zxid};
@@ -9,92 +10,139 @@ const UNUSED_CONTAINER_MILLIS: i64 = 5 * 60 * 1000;
 
 #[derive(Debug)]
 pub(crate) struct Node {
-    pub(crate) path: Box<str>,
+    /// Set as it enters a tree.
+    pub(crate) path: NodePath,
     pub(crate) data: Data,
-    pub(crate) acls: Acls,
     pub(crate) czxid: Zxid,
     pub(crate) mzxid: Zxid,
-    pub(crate) pzxid: Zxid,
     pub(crate) ctime: i64,
     pub(crate) mtime: i64,
     pub(crate) version: i32,
-    pub(crate) aversion: i32,
-    /// Children ever created. It numbers sequential children, and `cversion` is derived from it.
-    pub(crate) created: i32,
     pub(super) parent: NodeId,
+    extras: Option<Box<Extras>>,
+}
+
+/// What a persistent leaf with the open ACL, the most common node, does without.
+#[derive(Debug)]
+pub(super) struct Extras {
+    lifetime: Lifetime,
+    pub(super) acls: Acls,
+    aversion: i32,
+    created: i32,
+    /// Counted from `czxid`, so that it starts at 0.
+    pzxid_offset: Zxid,
     pub(super) children: Children,
-    /// `None` for the usual, persistent node.
-    lifetime: Option<Box<Lifetime>>,
+}
+
+static NO_EXTRAS: Extras = Extras::NONE;
+
+impl Extras {
+    const NONE: Self = Self {
+        lifetime: Lifetime::Persistent,
+        acls: Acls::anyone_all(),
+        aversion: 0,
+        created: 0,
+        pzxid_offset: 0,
+        children: Children::NONE,
+    };
 }
 
 impl Node {
     /// When a container that has lost its last child falls due: at once.
     pub(crate) const EMPTIED: i64 = i64::MIN;
 
-    pub(crate) fn new(
-        path: &str,
-        data: Data,
-        acls: Acls,
-        lifetime: Lifetime,
-        zxid: Zxid,
-        time: i64,
-    ) -> Self {
+    pub(crate) fn new(data: Data, acls: Acls, lifetime: Lifetime, zxid: Zxid, time: i64) -> Self {
+        let is_common = acls.is_open() && lifetime == Lifetime::Persistent;
         Self {
-            path: path.into(),
+            path: NodePath::default(),
             data,
-            acls,
             czxid: zxid,
             mzxid: zxid,
-            pzxid: zxid,
             ctime: time,
             mtime: time,
             version: 0,
-            aversion: 0,
-            created: 0,
             parent: 0,
-            children: Children::default(),
-            lifetime: (lifetime != Lifetime::Persistent).then(|| Box::new(lifetime)),
+            extras: (!is_common).then(|| Box::new(Extras { lifetime, acls, ..Extras::NONE })),
         }
     }
 
     /// A copy with all that a snapshot stores.
-    pub(super) fn without_links(&self) -> Self {
-        Self {
-            path: self.path.clone(),
-            data: self.data.clone(),
-            acls: self.acls.clone(),
-            children: Children::default(),
-            lifetime: self.lifetime.clone(),
-            ..*self
-        }
+    pub(crate) fn without_links(&self) -> Self {
+        let extras = (self.extras.as_deref())
+            .map(|it| Box::new(Extras { acls: it.acls.clone(), children: Children::NONE, ..*it }));
+        Self { path: self.path.clone(), data: self.data.clone(), extras, ..*self }
+    }
+
+    #[inline]
+    pub(super) fn extras(&self) -> &Extras {
+        self.extras.as_deref().unwrap_or(&NO_EXTRAS)
+    }
+
+    pub(super) fn extras_mut(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_with(|| Box::new(Extras::NONE))
     }
 
     #[inline]
     pub(crate) fn lifetime(&self) -> Lifetime {
-        self.lifetime.as_deref().copied().unwrap_or(Lifetime::Persistent)
+        self.extras().lifetime
     }
 
+    #[inline]
+    pub(crate) fn acls(&self) -> &Acls {
+        &self.extras().acls
+    }
+
+    pub(crate) fn aversion(&self) -> i32 {
+        self.extras().aversion
+    }
+
+    pub(crate) fn set_acls(&mut self, acls: Acls, aversion: i32) {
+        self.extras_mut().acls = acls;
+        self.set_aversion(aversion);
+    }
+
+    pub(crate) fn set_aversion(&mut self, aversion: i32) {
+        if aversion != self.aversion() {
+            self.extras_mut().aversion = aversion;
+        }
+    }
+
+    /// Children ever created. It numbers sequential children, and `cversion` is derived from it.
+    pub(crate) fn created(&self) -> i32 {
+        self.extras().created
+    }
+
+    #[inline]
+    pub(crate) fn pzxid(&self) -> Zxid {
+        self.czxid.wrapping_add(self.extras().pzxid_offset)
+    }
+
+    pub(crate) fn set_child_history(&mut self, created: i32, pzxid: Zxid) {
+        if (created, pzxid) != (self.created(), self.pzxid()) {
+            let offset = pzxid.wrapping_sub(self.czxid);
+            let extras = self.extras_mut();
+            (extras.created, extras.pzxid_offset) = (created, offset);
+        }
+    }
+
+    #[inline]
     pub(crate) fn child_count(&self) -> usize {
-        self.children.len()
-    }
-
-    pub(crate) fn payload_bytes(&self) -> u64 {
-        (self.path.len() + self.data.len()) as u64
+        self.extras().children.len()
     }
 
     #[inline]
     pub(crate) fn stat(&self) -> Stat {
-        let num_children = self.child_count() as i32;
+        let (extras, num_children) = (self.extras(), self.child_count() as i32);
         Stat {
             czxid: self.czxid,
             mzxid: self.mzxid,
-            pzxid: self.pzxid,
+            pzxid: self.pzxid(),
             ctime: self.ctime,
             mtime: self.mtime,
             version: self.version,
-            cversion: self.created.wrapping_mul(2).wrapping_sub(num_children),
-            aversion: self.aversion,
-            ephemeral_owner: match self.lifetime() {
+            cversion: extras.created.wrapping_mul(2).wrapping_sub(num_children),
+            aversion: extras.aversion,
+            ephemeral_owner: match extras.lifetime {
                 Lifetime::Ephemeral(SessionId(owner)) => owner,
                 _ => 0,
             },
@@ -104,7 +152,7 @@ impl Node {
     }
 
     pub(super) fn due(&self) -> Option<i64> {
-        due(self.lifetime(), self.child_count(), self.created, self.mtime)
+        due(self.lifetime(), self.child_count(), self.created(), self.mtime)
     }
 }
 

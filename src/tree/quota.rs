@@ -184,8 +184,8 @@ impl Tree {
 
     pub(super) fn restore_quotas(&mut self) {
         let nodes = self.get(path::QUOTA).into_iter().flat_map(|top| self.subtree(top));
-        let stats = nodes.filter(|node| node.path.ends_with(STATS_NODE));
-        for node in stats.map(|node| node.path.clone()).collect::<Vec<_>>() {
+        let stats = nodes.filter(|node| node.path.name == STATS_NODE);
+        for node in stats.map(|node| node.path.text()).collect::<Vec<_>>() {
             self.charge_quotas(&node, Usage::default());
         }
     }

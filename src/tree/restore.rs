@@ -1,21 +1,23 @@
 //! Builds a tree from the nodes of a snapshot, which come in any order.
 
+use arcstr::ArcStr;
+use hashbrown::HashSet;
+
 use super::slab::NodeId;
-use super::{ApplyError, Node, Session, Tree};
+use super::{ApplyError, Node, NodePath, Session, Tree};
 use crate::model::{Lifetime, SessionId, SessionTerms, Zxid, path};
 
 /// Leaves room for centuries of transactions, so that the counter cannot overflow.
 const LARGEST_ZXID: Zxid = Zxid::MAX - (1 << 56);
-/// Among more siblings than this, searches miss the cache unless they are made in order.
-const WIDE: usize = 4096;
 
 pub(crate) struct Restore {
     tree: Tree,
+    folders: HashSet<ArcStr>,
 }
 
 impl Restore {
     pub(crate) fn new(zxid: Zxid) -> Self {
-        Self { tree: Tree::empty(zxid) }
+        Self { tree: Tree::empty(zxid), folders: HashSet::new() }
     }
 
     /// Sessions come before the nodes that they own.
@@ -23,9 +25,11 @@ impl Restore {
         self.tree.sessions.insert(id, Session { terms, ephemerals: Default::default() });
     }
 
-    pub(crate) fn add_node(&mut self, node: Node) -> Result<(), ApplyError> {
-        self.tree.check_new(&node.path, node.lifetime())?;
-        self.tree.insert(node);
+    pub(crate) fn add_node(&mut self, path: &str, mut node: Node) -> Result<(), ApplyError> {
+        self.tree.check_new(path, node.lifetime())?;
+        node.path =
+            NodePath::new(path, |it| self.folders.get_or_insert_with(it, |it| it.into()).clone());
+        self.tree.insert(path, node);
         Ok(())
     }
 
@@ -35,20 +39,15 @@ impl Restore {
             return Err(ApplyError::new(format!("zxid {:#x}", tree.zxid), "is out of range"));
         }
         let root = tree.existing(path::ROOT)?;
-        let (mut parent, mut in_wide_folders) = (root, Vec::new());
+        let (mut parent, mut folder) = (root, tree.nodes[root].path.folder.clone());
         for id in (0..tree.nodes.slots() as NodeId).filter(|&id| id != root) {
-            let parent_path = path::parent(&tree.nodes[id].path);
+            let path = &tree.nodes[id].path;
             // Siblings tend to come together.
-            if *tree.nodes[parent].path != *parent_path {
-                parent = tree.parent_for(&tree.nodes[id].path)?;
+            if !ArcStr::ptr_eq(&path.folder, &folder) {
+                (parent, folder) = (tree.parent_for(&path.text())?, path.folder.clone());
             }
-            match tree.nodes[parent].children.len() < WIDE {
-                true => tree.link(parent, id),
-                false => in_wide_folders.push((parent, id)),
-            }
+            tree.link(parent, id);
         }
-        in_wide_folders.sort_unstable_by_key(|&(parent, id)| (parent, &*tree.nodes[id].path));
-        in_wide_folders.into_iter().for_each(|(parent, id)| tree.link(parent, id));
         for built_in in [path::QUOTA, path::CONFIG] {
             tree.existing(built_in)?;
         }

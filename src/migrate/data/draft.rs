@@ -26,7 +26,7 @@ pub(super) struct Draft {
     /// Nodes whose ACL was made after the snapshot's table of them was written.
     pub(super) lacking_acls: HashSet<Box<str>>,
     /// With gaps where nodes were deleted, which `free` lists.
-    nodes: Vec<Option<Node>>,
+    nodes: Vec<Option<(Box<str>, Node)>>,
     free: Vec<usize>,
     /// The hash of each path, and its place in `nodes`.
     index: HashTable<(u64, usize)>,
@@ -49,11 +49,9 @@ impl Draft {
     fn add_built_ins(&mut self) {
         let fresh = Tree::default();
         for node in fresh.get(path::ROOT).into_iter().flat_map(|root| fresh.subtree(root)) {
-            if self.get(&node.path).is_none() {
-                let (data, acls) = (node.data.clone(), node.acls.clone());
-                let mut copy = Node::new(&node.path, data, acls, Lifetime::Persistent, 0, 0);
-                copy.aversion = node.aversion;
-                self.insert(copy);
+            let path = node.path.text();
+            if self.get(&path).is_none() {
+                self.insert(path.into(), node.without_links());
             }
         }
     }
@@ -64,28 +62,28 @@ impl Draft {
     ) -> Option<hashbrown::hash_table::OccupiedEntry<'_, (u64, usize)>> {
         let (hash, nodes) = (self.hasher.hash_one(path), &self.nodes);
         let is_it = |&(other, slot): &(u64, usize)| {
-            other == hash && nodes[slot].as_ref().is_some_and(|node| *node.path == *path)
+            other == hash && nodes[slot].as_ref().is_some_and(|(it, _)| **it == *path)
         };
         self.index.find_entry(hash, is_it).ok()
     }
 
     fn get(&mut self, path: &str) -> Option<&mut Node> {
         let &(_, slot) = self.find(path)?.get();
-        self.nodes[slot].as_mut()
+        self.nodes[slot].as_mut().map(|(_, node)| node)
     }
 
     /// Replaces any node at its path.
-    pub(super) fn insert(&mut self, node: Node) {
-        self.remove(&node.path);
+    pub(super) fn insert(&mut self, path: Box<str>, node: Node) {
+        self.remove(&path);
         if let Lifetime::Ephemeral(owner) = node.lifetime() {
-            self.ephemerals.entry(owner).or_default().insert(node.path.clone());
+            self.ephemerals.entry(owner).or_default().insert(path.clone());
         }
-        let hash = self.hasher.hash_one(&*node.path);
+        let hash = self.hasher.hash_one(&*path);
         let slot = self.free.pop().unwrap_or_else(|| {
             self.nodes.push(None);
             self.nodes.len() - 1
         });
-        self.nodes[slot] = Some(node);
+        self.nodes[slot] = Some((path, node));
         self.index.insert_unique(hash, (hash, slot), |&(hash, _)| hash);
     }
 
@@ -93,7 +91,7 @@ impl Draft {
         let Some(((_, slot), _)) = self.find(path).map(|entry| entry.remove()) else { return };
         self.free.push(slot);
         self.lacking_acls.remove(path);
-        if let Some(Lifetime::Ephemeral(owner)) = self.nodes[slot].take().map(|it| it.lifetime())
+        if let Some(Lifetime::Ephemeral(owner)) = self.nodes[slot].take().map(|it| it.1.lifetime())
             && let Some(owned) = self.ephemerals.get_mut(&owner)
         {
             owned.remove(path);
@@ -101,19 +99,19 @@ impl Draft {
     }
 
     /// `created` is the parent's new count of children ever made, which the oldest logs lack.
-    pub(super) fn create(&mut self, node: Node, created: Option<i32>) {
-        let is_uncounted = created.is_none() && self.get(&node.path).is_none();
-        let Some(parent) = self.get(path::parent(&node.path)) else { return };
-        let created = created.unwrap_or(parent.created.wrapping_add(is_uncounted.into()));
-        if created > parent.created {
-            (parent.created, parent.pzxid) = (created, node.czxid);
+    pub(super) fn create(&mut self, path: &str, node: Node, created: Option<i32>) {
+        let is_uncounted = created.is_none() && self.get(path).is_none();
+        let Some(parent) = self.get(path::parent(path)) else { return };
+        let created = created.unwrap_or(parent.created().wrapping_add(is_uncounted.into()));
+        if created > parent.created() {
+            parent.set_child_history(created, node.czxid);
         }
-        self.insert(node);
+        self.insert(path.into(), node);
     }
 
     pub(super) fn delete(&mut self, path: &str, zxid: Zxid) {
         if let Some(parent) = self.get(path::parent(path)) {
-            parent.pzxid = parent.pzxid.max(zxid);
+            parent.set_child_history(parent.created(), parent.pzxid().max(zxid));
         }
         self.remove(path);
     }
@@ -127,7 +125,7 @@ impl Draft {
     pub(super) fn set_acls(&mut self, path: &str, acls: Acls, aversion: i32) {
         self.lacking_acls.remove(path);
         if let Some(node) = self.get(path) {
-            (node.acls, node.aversion) = (acls, aversion);
+            node.set_acls(acls, aversion);
         }
     }
 
@@ -140,15 +138,16 @@ impl Draft {
 
     /// The latest transaction that has left a mark. The configuration's version is not one.
     pub(super) fn latest_mark(&self) -> Zxid {
-        let nodes = self.nodes.iter().flatten().filter(|node| *node.path != *path::CONFIG);
-        let marks = nodes.map(|node| node.mzxid.max(node.pzxid));
+        let nodes = self.nodes.iter().flatten().filter(|(path, _)| **path != *path::CONFIG);
+        let marks = nodes.map(|(_, node)| node.mzxid.max(node.pzxid()));
         marks.chain(self.digest.map(|(zxid, _)| zxid)).max().unwrap_or(0)
     }
 
     /// Returns whether there was a digest to compare with.
     pub(super) fn check_digest(&self) -> Result<bool> {
         let Some((_, recorded)) = self.digest else { return Ok(false) };
-        let actual = self.nodes.iter().flatten().map(format::digest).fold(0, i64::wrapping_add);
+        let shares = self.nodes.iter().flatten().map(|(path, node)| format::digest(path, node));
+        let actual = shares.fold(0, i64::wrapping_add);
         if actual == recorded { Ok(true) } else { Err(TransferError::Digest { recorded, actual }) }
     }
 
@@ -168,11 +167,11 @@ impl Draft {
             restore.add_session(id, format::session_terms(id, timeout));
         }
         drop((self.index, self.ephemerals));
-        for node in self.nodes.into_iter().flatten() {
-            if node.path.len() > 1 && node.path.ends_with('/') {
-                return Err(inconsistent(format_args!("{:?} is not a path", node.path)));
+        for (path, node) in self.nodes.into_iter().flatten() {
+            if path.len() > 1 && path.ends_with('/') {
+                return Err(inconsistent(format_args!("{path:?} is not a path")));
             }
-            restore.add_node(node).map_err(inconsistent)?;
+            restore.add_node(&path, node).map_err(inconsistent)?;
         }
         restore.finish().map_err(inconsistent)
     }

@@ -37,23 +37,23 @@ pub(super) fn owner(lifetime: Lifetime) -> i64 {
     }
 }
 
-pub(super) fn stored_path(node: &Node) -> &str {
-    if *node.path == *path::ROOT { "" } else { &node.path }
+pub(super) fn stored_path(path: &str) -> &str {
+    if path == path::ROOT { "" } else { path }
 }
 
 /// A node's share of the tree's digest, which is the wrapping sum of them all.
-pub(super) fn digest(node: &Node) -> i64 {
-    if node.path.starts_with("/zookeeper/") {
+pub(super) fn digest(path: &str, node: &Node) -> i64 {
+    if path.starts_with("/zookeeper/") {
         return 0;
     }
     let mut stat = [0; 60];
-    let longs = [node.czxid, node.mzxid, node.pzxid, node.ctime, node.mtime];
+    let longs = [node.czxid, node.mzxid, node.pzxid(), node.ctime, node.mtime];
     stat[..40].copy_from_slice(longs.map(i64::to_be_bytes).as_flattened());
-    let ints = [node.version, node.created, node.aversion];
+    let ints = [node.version, node.created(), node.aversion()];
     stat[40..52].copy_from_slice(ints.map(i32::to_be_bytes).as_flattened());
     stat[52..].copy_from_slice(&owner(node.lifetime()).to_be_bytes());
     let mut crc = crc32fast::Hasher::new();
-    [stored_path(node).as_bytes(), &node.data, &stat].iter().for_each(|part| crc.update(part));
+    [stored_path(path).as_bytes(), &node.data, &stat].iter().for_each(|part| crc.update(part));
     crc.finalize().into()
 }
 

@@ -156,7 +156,7 @@ fn apply(
                 _ if is_ephemeral => Lifetime::Ephemeral(session),
                 _ => Lifetime::Persistent,
             };
-            draft.create(Node::new(&path, data, acls, lifetime, zxid, time), created);
+            draft.create(&path, Node::new(data, acls, lifetime, zxid, time), created);
         }
         opcode::DELETE | REAP => draft.delete(&input.text()?, zxid),
         opcode::SET_DATA | opcode::RECONFIG => {

@@ -35,9 +35,9 @@ pub(super) fn read(source: &mut Source<'_>, zxid: Zxid) -> Result<Draft> {
     for _ in 0..source.take(|it| it.int())? {
         table.extend([source.take(|it| Ok((it.long()?, it.acls()?)))?]);
     }
-    while let Some((node, has_acls)) = source.take(|input| read_node(input, &table))? {
-        let lacking = (!has_acls).then(|| node.path.clone());
-        draft.insert(node);
+    while let Some((path, node, has_acls)) = source.take(|input| read_node(input, &table))? {
+        let lacking = (!has_acls).then(|| path.clone());
+        draft.insert(path, node);
         draft.lacking_acls.extend(lacking);
     }
     check_seal(source)?;
@@ -63,11 +63,11 @@ fn check_seal(source: &mut Source<'_>) -> Result<()> {
     Ok(())
 }
 
-/// A node and whether its ACL is in the table, or `None` after the last.
+/// A path, its node and whether its ACL is in the table, or `None` after the last.
 fn read_node(
     input: &mut Input<'_>,
     table: &HashMap<i64, Acls>,
-) -> model::Result<Option<(Node, bool)>> {
+) -> model::Result<Option<(Box<str>, Node, bool)>> {
     let path = input.text()?;
     if path == END {
         return Ok(None);
@@ -77,10 +77,11 @@ fn read_node(
     let (version, created, aversion) = (input.int()?, input.int()?, input.int()?);
     let (lifetime, pzxid) = (format::lifetime(input.long()?), input.long()?);
     let path = if path.is_empty() { path::ROOT } else { &path };
-    let mut node = Node::new(path, data, acls.cloned().unwrap_or_default(), lifetime, czxid, ctime);
-    (node.mzxid, node.mtime, node.pzxid) = (mzxid, mtime, pzxid);
-    (node.version, node.created, node.aversion) = (version, created, aversion);
-    Ok(Some((node, acls.is_some())))
+    let mut node = Node::new(data, acls.cloned().unwrap_or_default(), lifetime, czxid, ctime);
+    (node.mzxid, node.mtime, node.version) = (mzxid, mtime, version);
+    node.set_aversion(aversion);
+    node.set_child_history(created, pzxid);
+    Ok(Some((path.into(), node, acls.is_some())))
 }
 
 /// Hands `sink` the file a piece at a time, each with the number of nodes written so far.
@@ -95,9 +96,9 @@ pub(super) fn write(
         writer.out.long(id).int(terms.timeout.as_millis().try_into().unwrap_or(i32::MAX));
     }
     let (mut keys, mut table) = (HashMap::new(), Vec::new());
-    for node in nodes().filter(|node| !node.acls.is_open()) {
-        keys.entry(&node.acls).or_insert_with(|| {
-            table.push(&node.acls);
+    for node in nodes().filter(|node| !node.acls().is_open()) {
+        keys.entry(node.acls()).or_insert_with(|| {
+            table.push(node.acls());
             table.len() as i64
         });
     }
@@ -107,8 +108,9 @@ pub(super) fn write(
     }
     let mut digest = 0_i64;
     for node in nodes() {
-        writer.node(node, keys.get(&node.acls).copied().unwrap_or(OPEN_ACL))?;
-        digest = digest.wrapping_add(format::digest(node));
+        let path = node.path.text();
+        writer.node(&path, node, keys.get(node.acls()).copied().unwrap_or(OPEN_ACL))?;
+        digest = digest.wrapping_add(format::digest(&path, node));
     }
     writer.out.buffer(END);
     writer.seal()?;
@@ -125,17 +127,17 @@ struct Writer<Sink> {
 }
 
 impl<Sink: FnMut(&[u8], usize) -> io::Result<()>> Writer<Sink> {
-    fn node(&mut self, node: &Node, acl_key: i64) -> io::Result<()> {
-        let out = self.out.buffer(format::stored_path(node));
-        if *node.path == *path::CONFIG {
+    fn node(&mut self, path: &str, node: &Node, acl_key: i64) -> io::Result<()> {
+        let out = self.out.buffer(format::stored_path(path));
+        if path == path::CONFIG {
             // It names the cluster that is being left.
             out.buffer([]);
         } else {
             out.data(&node.data);
         }
         out.long(acl_key).long(node.czxid).long(node.mzxid).long(node.ctime).long(node.mtime);
-        out.int(node.version).int(node.created).int(node.aversion);
-        out.long(format::owner(node.lifetime())).long(node.pzxid);
+        out.int(node.version).int(node.created()).int(node.aversion());
+        out.long(format::owner(node.lifetime())).long(node.pzxid());
         self.nodes += 1;
         if self.out.len() >= 1 << 20 { self.flush() } else { Ok(()) }
     }

@@ -24,16 +24,16 @@ pub(super) struct Facts {
 }
 
 impl Facts {
-    fn of(node: &Node) -> Self {
+    fn of(path: &str, node: &Node) -> Self {
         Self {
             data_length: node.data.len(),
-            data: Self::kept(&node.path, &node.data),
-            acls: node.acls.clone(),
+            data: Self::kept(path, &node.data),
+            acls: node.acls().clone(),
             lifetime: node.lifetime(),
             mtime: node.mtime,
             version: node.version,
-            aversion: node.aversion,
-            created: node.created,
+            aversion: node.aversion(),
+            created: node.created(),
             children: node.child_count(),
         }
     }
@@ -144,7 +144,7 @@ impl View<'_> {
     pub(super) fn get(&self, path: &str) -> Option<Facts> {
         match self.changes.nodes.get(path) {
             Some((_, facts)) => facts.clone(),
-            None => self.tree.get(path).map(Facts::of),
+            None => self.tree.get(path).map(|node| Facts::of(path, node)),
         }
     }
 
@@ -183,9 +183,9 @@ impl View<'_> {
     }
 
     pub(super) fn ephemerals(&self, owner: SessionId) -> Vec<Arc<str>> {
-        let applied = self.tree.ephemerals(owner).map(|node| &*node.path);
+        let applied = self.tree.ephemerals(owner).map(|node| Arc::from(node.path.text()));
         let prepared = self.changes.ephemerals.range((owner, Arc::default())..);
-        (applied.filter(|&path| !self.changes.nodes.contains_key(path)).map(Arc::from))
+        (applied.filter(|path| !self.changes.nodes.contains_key(path)))
             .chain(prepared.take_while(|(id, _)| *id == owner).map(|(_, path)| path.clone()))
             .collect()
     }

@@ -60,9 +60,10 @@ impl Tree {
     pub(super) fn run(self, output: &mut Output) -> anyhow::Result<()> {
         let (contents, top) = self.top.load()?;
         let level = |path: &str| path.trim_end_matches('/').matches('/').count();
-        let is_shown = |path| self.depth.is_none_or(|depth| level(path) - level(&top) <= depth);
-        for node in contents.subtree(&top).filter(|node| is_shown(node.path)) {
-            let mut line = node.path.to_owned();
+        let is_shown =
+            |path: &str| self.depth.is_none_or(|depth| level(path) - level(&top) <= depth);
+        for node in contents.subtree(&top).filter(|node| is_shown(&node.path)) {
+            let mut line = node.path.clone();
             if !node.data.is_empty() {
                 write!(line, " = {}", data_text(node.data, PREVIEW_CHARACTERS))?;
             }
@@ -128,8 +129,8 @@ enum Measure {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Subtree<'a> {
-    path: &'a str,
+struct Subtree {
+    path: String,
     bytes: u64,
     nodes: u64,
 }
@@ -160,10 +161,11 @@ impl Largest {
 }
 
 /// Totals every subtree of `nodes`, which come parents first.
-fn measure<'a>(nodes: impl Iterator<Item = StoredNode<'a>>, mut visit: impl FnMut(Subtree<'a>)) {
+fn measure<'a>(nodes: impl Iterator<Item = StoredNode<'a>>, mut visit: impl FnMut(Subtree)) {
     let mut open = Vec::<Subtree>::new();
     for next in nodes.map(Some).chain([None]) {
-        let is_complete = |it: &mut Subtree| next.is_none_or(|next| !is_within(next.path, it.path));
+        let is_complete =
+            |it: &mut Subtree| next.as_ref().is_none_or(|next| !is_within(&next.path, &it.path));
         while let Some(complete) = open.pop_if(is_complete) {
             if let Some(parent) = open.last_mut() {
                 parent.bytes += complete.bytes;
@@ -172,8 +174,8 @@ fn measure<'a>(nodes: impl Iterator<Item = StoredNode<'a>>, mut visit: impl FnMu
             visit(complete);
         }
         open.extend(next.map(|StoredNode { path, data, .. }| Subtree {
-            path,
             bytes: (path.len() + data.len()) as u64,
+            path,
             nodes: 1,
         }));
     }
