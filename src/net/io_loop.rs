@@ -29,7 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// Sockets with more to do get this many turns before the thread looks for other traffic.
 const REPEAT_TURNS: usize = 16;
 const SUBMIT_BYTES: usize = 256 << 10;
-const LIGHT_LOAD_BYTES: usize = 4 << 10;
+const LIGHT_LOAD_BYTES: usize = 64 << 10;
 const IDLE: u64 = u64::MAX;
 
 /// How other threads reach this one.

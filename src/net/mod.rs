@@ -31,7 +31,7 @@ pub(crate) use address::{bind, resolve};
 #[cfg(feature = "testing")]
 pub(crate) use direct::converse;
 #[cfg(feature = "cluster")]
-pub(crate) use poller::Poller;
+pub(crate) use poller::{Expected, Poller};
 pub(crate) use registry::{ConnectionInfo, Registry, Traffic};
 #[cfg(feature = "cluster")]
 pub(crate) use stream::Stream;

@@ -5,10 +5,16 @@ use std::time::{Duration, Instant};
 
 use mio::{Events, Poll, Registry};
 
+/// A yield that lasts this long has lost the core to a thread that keeps it.
+const LOST_CORE: Duration = Duration::from_millis(1);
+/// Then waits are slept through for this many times as long, since a sleeper is run first.
+const SHYNESS: u32 = 20;
+
 pub(crate) struct Poller {
     poll: Poll,
     /// How long the last wait for a request took, and the last one for a reply.
     last_waits: [Duration; 2],
+    sleeps_until: Instant,
 }
 
 /// What is likely to end a wait.
@@ -20,7 +26,11 @@ pub(crate) enum Expected {
 
 impl Poller {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { poll: Poll::new()?, last_waits: [Duration::MAX; 2] })
+        Ok(Self {
+            poll: Poll::new()?,
+            last_waits: [Duration::MAX; 2],
+            sleeps_until: Instant::now(),
+        })
     }
 
     pub(crate) fn registry(&self) -> &Registry {
@@ -34,8 +44,9 @@ impl Poller {
         }
     }
 
-    /// The same, but it stays awake for a moment if the last wait of this kind was that short.
-    /// Waking a sleeping core takes as long as a whole round trip on loopback.
+    /// The same, but it stays awake for a moment if the last wait of this kind was that short, or
+    /// `limit` is. Waking a sleeping core takes as long as a whole round trip on loopback, and a
+    /// sleep is rounded up to a millisecond.
     pub(crate) fn wait_alertly(
         &mut self,
         events: &mut Events,
@@ -46,16 +57,30 @@ impl Poller {
             Expected::Request => (Instant::now(), Duration::from_micros(60)),
             Expected::Reply => (Instant::now(), Duration::from_micros(250)),
         };
+        let may_yield = start >= self.sleeps_until;
+        let awake = match limit {
+            Some(limit) if limit < moment => limit,
+            _ if may_yield && self.last_waits[expected as usize] < moment => moment,
+            _ => Duration::ZERO,
+        };
         events.clear();
-        let was_brief = self.last_waits[expected as usize] < moment;
-        while was_brief && events.is_empty() && start.elapsed() < moment {
-            std::thread::yield_now();
+        let mut waited = Duration::ZERO;
+        while events.is_empty() && waited < awake {
+            if may_yield {
+                std::thread::yield_now();
+            }
             self.wait(events, Some(Duration::ZERO))?;
+            waited = start.elapsed();
+        }
+        if waited > LOST_CORE {
+            self.sleeps_until = start + SHYNESS * waited.min(10 * LOST_CORE);
         }
         if events.is_empty() {
-            self.wait(events, limit)?;
+            self.wait(events, limit.map(|limit| limit.saturating_sub(waited)))?;
         }
-        self.last_waits[expected as usize] = start.elapsed();
+        if !events.is_empty() || limit.is_none_or(|limit| limit >= moment) {
+            self.last_waits[expected as usize] = start.elapsed();
+        }
         Ok(())
     }
 }

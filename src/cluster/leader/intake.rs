@@ -61,6 +61,10 @@ impl Intake {
         self.prep.take().into_iter().for_each(Waker::wake);
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.queue.is_empty()
+    }
+
     /// Takes about `most` bytes of requests, once there are `least`. A change of members comes
     /// alone.
     pub(super) fn poll_batch(

@@ -9,6 +9,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, StreamExt};
@@ -20,13 +21,16 @@ use super::roster::Step;
 use super::{Intake, Roster};
 use crate::cluster::types::{Batch, Header, LogId, Outcome, Raft, Receipt, Types, Vote, encode};
 use crate::cluster::{Replica, runtime};
+use crate::host::Sleep;
 use crate::model::{Change, Fault, Members, MembersChange, Operation, SessionId};
 use crate::processor::{LeaderPrep, Request};
 use crate::storage::codec::Encoder;
 
 const BATCH_BYTES: usize = 1 << 20;
-/// With more proposals under way than this, requests gather until they fill a batch.
-const SMALL_IN_FLIGHT: usize = 2;
+/// An entry costs as much as this many bytes of requests do. So while one is under way, fewer wait
+/// for it, though no longer than [`GATHERING`]. Behind two they wait until they fill a batch.
+const WORTHWHILE_BYTES: usize = 48 << 10;
+const GATHERING: Duration = Duration::from_millis(1);
 const FULL_IN_FLIGHT: usize = 8;
 
 /// Why a reign is over.
@@ -42,6 +46,8 @@ struct Leader<'a> {
     /// The last entry proposed.
     last: LogId,
     in_flight: VecDeque<Proposal>,
+    /// Starts with each proposal.
+    gathering: Sleep,
 }
 
 /// Ready once the entry has been applied.
@@ -111,7 +117,8 @@ impl Replica {
         *self.roster.lock() = Some(Roster::new(self.id, last.index, self.timing));
         self.chain.engine.take_lead();
         self.nudge();
-        let mut leader = Leader { replica: self, raft, prep, last, in_flight: VecDeque::new() };
+        let (in_flight, gathering) = (VecDeque::new(), runtime::sleep(GATHERING));
+        let mut leader = Leader { replica: self, raft, prep, last, in_flight, gathering };
         runtime::race(self.until_quorum_is_lost(raft), leader.run()).await
     }
 
@@ -161,12 +168,15 @@ impl Leader<'_> {
             self.in_flight.pop_front();
             applied?;
         }
+        let mut intake = self.replica.intake.lock();
         let least = match self.in_flight.len() {
-            ..SMALL_IN_FLIGHT => 1,
-            SMALL_IN_FLIGHT..FULL_IN_FLIGHT => BATCH_BYTES,
+            0 => 1,
+            1 if intake.is_empty() || self.gathering.poll_unpin(context).is_ready() => 1,
+            1 => WORTHWHILE_BYTES,
+            2..FULL_IN_FLIGHT => BATCH_BYTES,
             _ => return Poll::Pending,
         };
-        self.replica.intake.lock().poll_batch(least, BATCH_BYTES, context.waker()).map(Ok)
+        intake.poll_batch(least, BATCH_BYTES, context.waker()).map(Ok)
     }
 
     async fn decide(&mut self, mut requests: Vec<Request>) -> Result<(), End> {
@@ -194,6 +204,7 @@ impl Leader<'_> {
                 WriteOption::expect_leader(self.last.leader_id).with_last_log_id(self.last);
             self.in_flight.push_back(propose(self.raft, batch, after_last).await?);
             self.last.index += 1;
+            self.gathering = runtime::sleep(GATHERING);
         }
         Ok(())
     }

@@ -16,7 +16,7 @@ use super::link::{Link, largest_frame};
 use crate::cluster::Driver;
 use crate::host::{Job, waker_from};
 use crate::model::{Fault, Limits, bare_host};
-use crate::net::{Poller, Port, Security, Stream};
+use crate::net::{Expected, Poller, Port, Security, Stream};
 
 const WAKE: Token = Token(0);
 const ACCEPT: Token = Token(1);
@@ -119,8 +119,11 @@ impl Links {
         let is_idle = self.links.values().all(|link| !link.is_readable)
             && self.state.compare_exchange(AWAKE, ASLEEP, SeqCst, SeqCst).is_ok();
         let longest = if self.lookups.is_empty() { LOOK_AROUND } else { LOOKUP_PAUSE };
-        let longest = if is_idle { longest } else { Duration::ZERO };
-        let polled = self.poll.wait(events, Some(pause.map_or(longest, |it| it.min(longest))));
+        let limit = Some(pause.map_or(longest, |it| it.min(longest)));
+        let polled = match is_idle {
+            true => self.poll.wait_alertly(events, limit, Expected::Reply),
+            false => self.poll.wait(events, Some(Duration::ZERO)),
+        };
         self.state.store(AWAKE, SeqCst);
         polled
     }

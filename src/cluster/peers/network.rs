@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use futures_util::stream::BoxStream;
+use futures_util::stream::{self, BoxStream, Fuse};
 use futures_util::{FutureExt, Stream, StreamExt, TryFutureExt};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
@@ -24,6 +24,8 @@ use crate::cluster::types::{LogId, NodeId, Types, Vote};
 use crate::cluster::{Replica, runtime};
 
 const APPENDS_IN_FLIGHT: usize = 16;
+/// A commit often lets the next entry out, which then carries the news of it.
+const NEWS_PAUSE: Duration = Duration::from_micros(20);
 
 type Rpc<T> = Result<T, RPCError<Types>>;
 
@@ -152,17 +154,22 @@ impl RaftNetworkV2<Types> for Peer {
         S: Stream<Item = AppendEntriesRequest<Types>> + Send + Unpin + 'static,
     {
         let peer = &*self;
-        let mut has_sent_entries = false;
-        let send = move |request: AppendEntriesRequest<Types>| {
-            has_sent_entries |= !request.entries.is_empty();
+        let send = move |(mut requests, has_sent_entries): (Fuse<S>, bool)| async move {
+            let mut request = requests.next().await?;
             // It only brings news of a commit. An answer would double the messages for each write.
-            if has_sent_entries && request.entries.is_empty() {
-                peer.replica.tell(peer.target, Call::Append(request));
-                return ready(None);
+            while has_sent_entries && request.entries.is_empty() {
+                request = match runtime::within(NEWS_PAUSE, requests.next()).await.flatten() {
+                    Some(newer) => newer,
+                    None => {
+                        peer.replica.tell(peer.target, Call::Append(request));
+                        requests.next().await?
+                    }
+                };
             }
-            ready(Some(peer.append(request)))
+            let has_sent_entries = has_sent_entries || !request.entries.is_empty();
+            Some((peer.append(request), (requests, has_sent_entries)))
         };
-        let answers = requests.filter_map(send).buffered(APPENDS_IN_FLIGHT);
+        let answers = stream::unfold((requests.fuse(), false), send).buffered(APPENDS_IN_FLIGHT);
         ready(Ok(answers.map(|appended| peer.check(appended)).boxed())).boxed()
     }
 
