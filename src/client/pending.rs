@@ -19,13 +19,14 @@ pub(super) type Convert<T> = Box<dyn FnOnce(Reply) -> Option<T> + Send>;
 /// Dropping it does not take the call back.
 #[must_use = "the call may fail"]
 pub struct Pending<T> {
-    chain: Arc<Chain>,
+    /// `None` if a blocking call has its result, and so has no more use for it.
+    chain: Option<Arc<Chain>>,
     state: State<T>,
 }
 
 enum State<T> {
     Ready(Result<T>),
-    Sent(Arc<Slot>, Convert<T>, Chroot),
+    Sent(Slot, Convert<T>, Chroot),
     Steps(Pin<Box<dyn Future<Output = Result<T>> + Send>>),
     Taken,
 }
@@ -53,18 +54,38 @@ pub(super) fn convert<T>(
     convert(result.map_err(|error| root.error_to_view(error))?).ok_or(Error::MarshallingError)
 }
 
+/// A processor that panics drops the requests that it has in hand, so they seem to be lost.
+#[inline]
+fn explain(chain: &Chain, reply: Result<Reply>) -> Result<Reply> {
+    match reply {
+        Err(Error::ConnectionLoss) => Err(chain.engine.refusal().unwrap_or(Error::ConnectionLoss)),
+        reply => reply,
+    }
+}
+
 impl<T> Pending<T> {
+    fn new(chain: &Arc<Chain>, state: State<T>) -> Self {
+        Self { chain: Some(chain.clone()), state }
+    }
+
     pub(super) fn ready(chain: &Arc<Chain>, result: Result<T>) -> Self {
-        Self { chain: chain.clone(), state: State::Ready(result) }
+        Self::new(chain, State::Ready(result))
     }
 
     pub(super) fn sent(
         chain: &Arc<Chain>,
-        slot: Arc<Slot>,
-        convert: Convert<T>,
-        root: Chroot,
+        slot: Slot,
+        into: impl FnOnce(Reply) -> Option<T> + Send + 'static,
+        root: &Chroot,
+        blocks: bool,
     ) -> Self {
-        Self { chain: chain.clone(), state: State::Sent(slot, convert, root) }
+        match if blocks { slot.try_finish() } else { Err(slot) } {
+            Ok(reply) => {
+                let result = convert(explain(chain, reply), into, root);
+                Self { chain: None, state: State::Ready(result) }
+            }
+            Err(slot) => Self::new(chain, State::Sent(slot, Box::new(into), root.clone())),
+        }
     }
 
     /// A call of several steps. The first is taken now, and the rest while it is waited for.
@@ -72,7 +93,7 @@ impl<T> Pending<T> {
         chain: &Arc<Chain>,
         steps: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Self {
-        let mut pending = Self { chain: chain.clone(), state: State::Steps(Box::pin(steps)) };
+        let mut pending = Self::new(chain, State::Steps(Box::pin(steps)));
         pending.is_ready();
         pending
     }
@@ -88,13 +109,13 @@ impl<T> Pending<T> {
     }
 
     fn wait_at_most(&mut self, timeout: Option<Duration>) -> Result<T> {
-        let result = std::future::poll_fn(|context| self.state.poll(&self.chain, context));
-        wait(&self.chain, result, timeout)
+        let Some(chain) = &self.chain else { return self.state.take() };
+        wait(chain, std::future::poll_fn(|context| self.state.poll(chain, context)), timeout)
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn is_ready(&mut self) -> bool {
-        let polled = self.state.poll(&self.chain, &mut Context::from_waker(Waker::noop()));
+        let polled = Pin::new(&mut *self).poll(&mut Context::from_waker(Waker::noop()));
         let Poll::Ready(result) = polled else { return false };
         self.state = State::Ready(result);
         true
@@ -103,23 +124,24 @@ impl<T> Pending<T> {
 
 impl<T> State<T> {
     fn poll(&mut self, chain: &Chain, context: &mut Context) -> Poll<Result<T>> {
-        let reply = match self {
-            Self::Sent(slot, ..) => Some(ready!(slot.poll(context.waker()))),
-            Self::Steps(steps) => {
-                *self = Self::Ready(ready!(steps.as_mut().poll(context)));
-                None
+        match self {
+            Self::Sent(slot, ..) => {
+                let reply = explain(chain, ready!(slot.poll(context.waker())));
+                if let Self::Sent(_, into, root) = std::mem::replace(self, Self::Taken) {
+                    return Poll::Ready(convert(reply, into, &root));
+                }
             }
-            Self::Ready(_) | Self::Taken => None,
-        };
-        Poll::Ready(match (std::mem::replace(self, Self::Taken), reply) {
-            (Self::Ready(result), _) => result,
-            // A processor that panics drops the requests that it has in hand.
-            (_, Some(Err(Error::ConnectionLoss))) => {
-                Err(chain.engine.refusal().unwrap_or(Error::ConnectionLoss))
-            }
-            (Self::Sent(_, into, root), Some(reply)) => convert(reply, into, &root),
+            Self::Steps(steps) => *self = Self::Ready(ready!(steps.as_mut().poll(context))),
+            Self::Ready(_) | Self::Taken => {}
+        }
+        Poll::Ready(self.take())
+    }
+
+    fn take(&mut self) -> Result<T> {
+        match std::mem::replace(self, Self::Taken) {
+            Self::Ready(result) => result,
             _ => Err(Error::bad_arguments("", "the result has already been taken")),
-        })
+        }
     }
 }
 
@@ -129,8 +151,10 @@ impl<T> Future for Pending<T> {
     type Output = Result<T>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<T>> {
-        let Self { chain, state } = &mut *self;
-        state.poll(chain, context)
+        match &mut *self {
+            Self { chain: Some(chain), state } => state.poll(chain, context),
+            Self { chain: None, state } => Poll::Ready(state.take()),
+        }
     }
 }
 

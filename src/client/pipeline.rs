@@ -56,7 +56,7 @@ impl Pipeline<'_> {
         let slot = request.reply_to_slot();
         request.watcher = watcher;
         chain.submit(vec![request], self.blocks);
-        Pending::sent(chain, slot, Box::new(into), root.clone())
+        Pending::sent(chain, slot, into, root, self.blocks)
     }
 
     fn admit(self, operation: Operation) -> Result<Operation> {

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::{Receiver, Select, Sender};
 use event_listener::EventListener;
 use parking_lot::{Mutex, MutexGuard};
 
@@ -113,11 +113,7 @@ impl Chain {
                 waker_from(move || Weak::upgrade(&chain).iter().for_each(|it| it.wake(place)));
             let context = Context { waker, engine: self.engine.clone() };
             for stage in section.stages.lock().iter_mut().flatten() {
-                let started = catch_panic(stage.name, || {
-                    stage.processor.start(&context);
-                    Ok(())
-                });
-                started.unwrap_or_else(|fault| self.fail(fault, false));
+                stage.start(&context).unwrap_or_else(|fault| self.fail(fault, false));
             }
         }
         drop(inside);
@@ -181,9 +177,8 @@ impl Chain {
         let budget = &self.engine.budget;
         let mut total = 0;
         for request in &mut batch {
-            let bytes = request.operation.weight();
-            request.credit = Some((budget.clone(), bytes));
-            total += bytes;
+            request.credit = request.operation.weight();
+            total += request.credit;
         }
         budget.take(total);
         if !self.is_inside() {
@@ -346,7 +341,10 @@ impl Chain {
 
     fn serve(&self, place: usize, queue: &Receiver<Option<Vec<Request>>>) {
         let (section, mut is_open) = (&self.sections[place], true);
-        while is_open && let Ok(first) = queue.recv() {
+        // A plain `recv` yields before it sleeps, which on a busy host costs a whole time slice.
+        let mut select = Select::new();
+        select.recv(queue);
+        while is_open && let Ok(first) = select.select().recv(queue) {
             let held = section.stages.lock();
             let mut batch = Vec::new();
             for message in [first].into_iter().chain(queue.try_iter().take(QUEUE_BATCHES)) {

@@ -11,13 +11,12 @@ use std::time::Duration;
 use crossbeam_utils::atomic::AtomicCell;
 use parking_lot::Mutex;
 
-use super::budget::Budget;
 use super::metrics::Recorder;
 use crate::host::{self, Clock, Random, Timers};
 use crate::model::{
     Authenticator, Error, Fault, Identities, Limits, Password, Result, Role, SessionId,
 };
-use crate::session::{Attachment, Leases, Mailbox, Wakeups, Watches};
+use crate::session::{Attachment, Budget, Leases, Mailbox, Wakeups, Watches};
 use crate::tree::{Node, SharedTree, Tree};
 
 #[derive(Clone)]
@@ -148,6 +147,7 @@ impl Engine {
         let mut attachment = Attachment::new(self.new_key(), session, identities);
         (attachment.peer, attachment.home) = (peer, peer.is_none().then_some(id));
         attachment.outbox = peer.map(|_| self.new_mailbox());
+        attachment.budget = Some(self.budget.clone());
         attachment.needs_no_pings = (peer.is_none() || self.settings.has_manual_clock).into();
         Ok(attachment)
     }
@@ -211,10 +211,7 @@ impl Engine {
     /// Plans for the next container sweep and the next TTL that runs out.
     #[inline]
     pub(crate) fn plan_reaping(&self, tree: &Tree) {
-        let Some((soonest, _)) = tree.reapable(Node::EMPTIED).next().filter(|_| self.is_leading())
-        else {
-            return;
-        };
+        let Some(soonest) = tree.soonest_due().filter(|_| self.is_leading()) else { return };
         let (now, sweep) = (self.clock.monotonic(), self.settings.container_sweep);
         // Each sweep looks at TTLs too, in case the wall clock has jumped.
         let mut wait = sweep - Duration::from_nanos((now.as_nanos() % sweep.as_nanos()) as u64);

@@ -108,7 +108,6 @@
 //! [`wrap_prep`](crate::ServerBuilder::wrap_prep) and its kin put code around a built-in processor,
 //! and [`hooks`](crate::hooks) has two finished ones.
 
-mod budget;
 mod chain;
 #[cfg(feature = "cluster")]
 mod commit;

@@ -5,15 +5,15 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::budget::Budget;
-use crate::model::{AuthUser, Error, Operation, Reply, Result, SessionId, Txn, Zxid};
+use crate::model::{AuthUser, Error, Operation, Reply, Result, SessionId, SessionTerms, Txn, Zxid};
 use crate::session::{Attachment, Letter, Mailbox, Slot, Wakeups};
+use crate::tree::Tree;
 
 /// Where a reply goes.
 pub(crate) enum Destination {
     /// No one waits for it, or it has been sent.
     Nowhere,
-    Slot(Arc<Slot>),
+    Slot(Slot),
     /// The connection's outbox, under the request's ticket.
     #[cfg_attr(not(feature = "net"), expect(dead_code, reason = "only connections have one"))]
     Outbox,
@@ -38,7 +38,8 @@ pub struct Request {
     pub(super) loses_reply: bool,
     /// It counts in the caller's `queued`.
     pub(super) is_queued: bool,
-    pub(super) credit: Option<(Arc<Budget>, usize)>,
+    /// The bytes that it holds of the caller's budget.
+    pub(super) credit: usize,
 }
 
 impl Request {
@@ -60,7 +61,7 @@ impl Request {
             answer: None,
             loses_reply: false,
             is_queued: false,
-            credit: None,
+            credit: 0,
         }
     }
 
@@ -72,17 +73,26 @@ impl Request {
         request
     }
 
+    /// Requests that close the sessions that `is_wanted` picks.
+    pub(crate) fn closes(
+        tree: &Tree,
+        is_wanted: impl Fn(SessionId, &SessionTerms) -> bool,
+    ) -> Vec<Self> {
+        let wanted = tree.sessions().filter(|(id, terms)| is_wanted(*id, terms));
+        wanted.map(|(id, it)| Self::internal(id, it.generation, Operation::CloseSession)).collect()
+    }
+
     /// The request that reconnects an in-process client, if its session is still there.
     #[cfg(any(feature = "cluster", feature = "testing"))]
-    pub(crate) fn resume(tree: &crate::tree::Tree, caller: &Arc<Attachment>) -> Option<Self> {
+    pub(crate) fn resume(tree: &Tree, caller: &Arc<Attachment>) -> Option<Self> {
         let terms = tree.session(caller.session)?;
         let resume = Operation::ResumeSession { timeout: terms.timeout, password: terms.password };
         Some(Self::new(caller.clone(), resume, Destination::Nowhere))
     }
 
     /// Has the reply put in a new slot.
-    pub(crate) fn reply_to_slot(&mut self) -> Arc<Slot> {
-        let slot = Arc::new(Slot::default());
+    pub(crate) fn reply_to_slot(&mut self) -> Slot {
+        let slot = Slot::default();
         self.destination = Destination::Slot(slot.clone());
         slot
     }
@@ -168,8 +178,8 @@ impl Drop for Request {
         if self.awaits_reply() || self.is_queued {
             self.reply(Err(Error::ConnectionLoss), 0, &mut Wakeups::default());
         }
-        if let Some((budget, bytes)) = &self.credit {
-            budget.give_back(*bytes);
+        if let Some(budget) = self.caller.budget.as_ref().filter(|_| self.credit > 0) {
+            budget.give_back(self.credit);
         }
     }
 }

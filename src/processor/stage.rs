@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::metrics::Recorder;
-use super::{Request, RequestProcessor, StageStatus};
+use super::{Context, Request, RequestProcessor, StageStatus};
 use crate::host::catch_panic;
 use crate::model::Fault;
 
@@ -13,7 +13,7 @@ use crate::model::Fault;
 /// The builder takes a bare processor wherever it takes a `Stage`. A hook then runs inline, and a
 /// wrapped built-in processor runs where the original would.
 pub struct Stage {
-    pub(super) processor: Box<dyn RequestProcessor>,
+    processor: Box<dyn RequestProcessor>,
     pub(super) name: &'static str,
     pub(super) is_threaded: Option<bool>,
     pub(super) figures: Arc<Figures>,
@@ -61,6 +61,13 @@ impl Stage {
         wrap: impl FnOnce(Box<dyn RequestProcessor>) -> P,
     ) -> Self {
         Self { processor: Box::new(wrap(self.processor)), ..self }
+    }
+
+    pub(super) fn start(&mut self, context: &Context) -> Result<(), Fault> {
+        catch_panic(self.name, || {
+            self.processor.start(context);
+            Ok(())
+        })
     }
 
     pub(super) fn shut_down(mut self) {

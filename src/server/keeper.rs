@@ -35,7 +35,7 @@ struct Reaping {
     /// How many sweep intervals had passed when the last sweep was finished.
     swept: u128,
     /// Filled when the last reap sent has been decided.
-    in_flight: Option<Arc<Slot>>,
+    in_flight: Option<Slot>,
 }
 
 impl Keeper {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::builder::{Storage, Wrap};
 use super::{Gauges, Keeper, Server, ServerBuilder};
-use crate::model::{Error, Limits, Operation};
+use crate::model::{Error, Limits};
 use crate::processor::{
     Chain, CommitHook, Engine, FinalProcessor, PrepProcessor, Request, RequestProcessor, Stage,
     SyncProcessor,
@@ -156,12 +156,7 @@ impl Server {
     /// In-process sessions died with the last run, and their ephemerals must not be served.
     fn close_earlier_sessions(&self) -> Result<(), Error> {
         let engine = &self.chain.engine;
-        let earlier =
-            Vec::from_iter(engine.tree.read().sessions().filter(|(_, terms)| terms.home.is_some()));
-        let close = |(id, terms): &(_, crate::model::SessionTerms)| {
-            Request::internal(*id, terms.generation, Operation::CloseSession)
-        };
-        let mut closes = Vec::from_iter(earlier.iter().map(close));
+        let mut closes = Request::closes(&engine.tree.read(), |_, terms| terms.home.is_some());
         if let Some(last) = closes.last_mut() {
             let slot = last.reply_to_slot();
             self.chain.submit_internal(closes, true);

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
-use super::{Mailbox, Wakeups};
+use super::{Budget, Mailbox, Wakeups};
 use crate::model::{Acls, Error, Identities, Permission, Result, SessionId, SessionState, Zxid};
 
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub(crate) struct Attachment {
     pub(crate) peer: Option<SocketAddr>,
     /// A connection's replies and events.
     pub(crate) outbox: Option<Arc<Mailbox>>,
+    /// What a client's requests are charged to.
+    pub(crate) budget: Option<Arc<Budget>>,
     /// For an in-process client, the id of its server.
     pub(crate) home: Option<u64>,
     pub(crate) identities: RwLock<Identities>,

@@ -25,10 +25,18 @@ impl Drop for Wakeups {
 }
 
 /// Holds the reply to one in-process call.
-#[derive(Default)]
-pub(crate) struct Slot(Mutex<(Option<Result<Reply>>, Option<Waker>)>);
+#[derive(Clone, Default)]
+pub(crate) struct Slot(triomphe::Arc<Mutex<SlotContents>>);
+
+type SlotContents = (Option<Result<Reply>>, Option<Waker>);
 
 impl Slot {
+    /// The reply, at no cost of a lock, if its request has been answered and dropped.
+    pub(crate) fn try_finish(self) -> Result<Result<Reply>, Self> {
+        let (reply, _) = triomphe::Arc::try_unwrap(self.0).map_err(Self)?.into_inner();
+        Ok(reply.unwrap_or(Err(Error::ConnectionLoss)))
+    }
+
     pub(crate) fn fill(&self, result: Result<Reply>, wakeups: &mut Wakeups) {
         let mut slot = self.0.lock();
         slot.0 = Some(result);

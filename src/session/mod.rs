@@ -2,11 +2,13 @@
 //! waiting for them, and when they time out.
 
 mod attachment;
+mod budget;
 mod leases;
 mod mailbox;
 mod watches;
 
 pub(crate) use attachment::Attachment;
+pub(crate) use budget::Budget;
 pub(crate) use leases::Leases;
 pub(crate) use mailbox::{Letter, Mailbox, Slot, Wakeups};
 pub(crate) use watches::Watches;

@@ -7,6 +7,7 @@ mod apply;
 mod capture;
 mod children;
 mod index;
+mod lock;
 mod node;
 mod node_path;
 mod quota;
@@ -163,6 +164,11 @@ impl Tree {
         &self.quotas
     }
 
+    #[inline]
+    pub(crate) fn soonest_due(&self) -> Option<i64> {
+        self.reapable.first().map(|&(due, _)| due)
+    }
+
     /// The nodes that fall due at or after `from`, soonest first.
     pub(crate) fn reapable(&self, from: i64) -> impl Iterator<Item = (i64, &Node)> {
         self.reapable.range((from, 0)..).map(|&(due, id)| (due, &self.nodes[id]))
@@ -187,7 +193,9 @@ impl Tree {
         let (due, lifetime) = (node.due(), node.lifetime());
         let id = self.nodes.insert(node);
         self.index.insert(id, path);
-        self.reapable.extend(due.map(|due| (due, id)));
+        if let Some(due) = due {
+            self.reapable.insert((due, id));
+        }
         if let Lifetime::Ephemeral(owner) = lifetime
             && let Some(session) = self.sessions.get_mut(&owner)
         {

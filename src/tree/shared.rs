@@ -1,33 +1,33 @@
 //! The tree behind its lock.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use crossbeam_channel::{Receiver, Sender};
-use crossbeam_utils::sync::{ShardedLock, ShardedLockReadGuard, ShardedLockWriteGuard};
+use parking_lot::{MappedRwLockReadGuard, MappedRwLockWriteGuard};
 
+use super::lock::LendingLock;
 use super::{Node, Tree};
 use crate::model::{SessionId, SessionTerms, Zxid};
 
-/// The lock is sharded so that readers on different threads share no cache line. Poisoning is
-/// ignored because [`Tree::is_broken`] is exact about it.
+/// A panic poisons nothing, because [`Tree::is_broken`] is exact about it.
 pub(crate) struct SharedTree {
-    lock: ShardedLock<Tree>,
+    lock: LendingLock<Tree>,
     /// Full while the tree is frozen, which it can be for one reader at a time.
     frozen: (Sender<()>, Receiver<()>),
 }
 
 impl SharedTree {
     pub(crate) fn new(tree: Tree) -> Arc<Self> {
-        Arc::new(Self { lock: ShardedLock::new(tree), frozen: crossbeam_channel::bounded(1) })
+        Arc::new(Self { lock: LendingLock::new(tree), frozen: crossbeam_channel::bounded(1) })
     }
 
     #[inline]
-    pub(crate) fn read(&self) -> ShardedLockReadGuard<'_, Tree> {
-        self.lock.read().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn read(&self) -> MappedRwLockReadGuard<'_, Tree> {
+        self.lock.read()
     }
 
-    pub(crate) fn write(&self) -> ShardedLockWriteGuard<'_, Tree> {
-        self.lock.write().unwrap_or_else(PoisonError::into_inner)
+    pub(crate) fn write(&self) -> MappedRwLockWriteGuard<'_, Tree> {
+        self.lock.write()
     }
 
     /// Waits for any other [`Frozen`] to be dropped.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::cluster::types::NodeId;
 use crate::cluster::{Replica, runtime};
-use crate::model::{Error, Operation, Role, SessionId, SessionTerms, path};
+use crate::model::{Error, Operation, Role, SessionId, path};
 use crate::processor::Request;
 
 impl Replica {
@@ -83,14 +83,8 @@ impl Replica {
 
     /// Requests that close some of this server's in-process sessions.
     fn closes(&self, is_wanted: impl Fn(SessionId) -> bool) -> Vec<Request> {
-        let close = |(id, terms): (_, SessionTerms)| {
-            Request::internal(id, terms.generation, Operation::CloseSession)
-        };
-        let tree = self.chain.engine.tree.read();
-        let own = tree
-            .sessions()
-            .filter(|(id, terms)| terms.home == Some(self.id.server) && is_wanted(*id));
-        own.map(close).collect()
+        let (tree, home) = (self.chain.engine.tree.read(), Some(self.id.server));
+        Request::closes(&tree, |id, terms| terms.home == home && is_wanted(id))
     }
 
     /// Called at every tick.

@@ -22,10 +22,7 @@ impl LeaderPrep {
         let prep = PrepProcessor::new(engine.clone());
         let (is_stale, mut stage) = (prep.is_stale.clone(), wrap(prep));
         let context = Context { waker: Waker::noop().clone(), engine: engine.clone() };
-        catch_panic("prep", || {
-            stage.processor.start(&context);
-            Ok(Self { stage, is_stale })
-        })
+        stage.start(&context).map(|()| Self { stage, is_stale })
     }
 
     pub(crate) fn discard_outstanding(&self) {

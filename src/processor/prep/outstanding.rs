@@ -1,9 +1,11 @@
 //! The tree as it will be once every prepared transaction has been applied.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use hashbrown::{HashMap, hash_map};
+use hashbrown::hash_table::Entry::{Occupied, Vacant};
+use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 
 use crate::model::{Acls, Data, Lifetime, SessionId, SessionTerms, Zxid, path};
 use crate::tree::{Node, Quota, QuotaSource, Quotas, Tree, Usage};
@@ -41,20 +43,27 @@ impl Facts {
     pub(super) fn kept(path: &str, data: &Data) -> Option<Data> {
         (path.starts_with(path::QUOTA) || path == path::CONFIG).then(|| data.clone())
     }
-
-    fn owner(&self) -> Option<SessionId> {
-        match self.lifetime {
-            Lifetime::Ephemeral(owner) => Some(owner),
-            _ => None,
-        }
-    }
 }
 
 /// A value, or its absence, as of a transaction.
 type Entry<T> = (Zxid, Option<T>);
 
+fn owner((_, facts): &Entry<Facts>) -> Option<SessionId> {
+    match facts.as_ref()?.lifetime {
+        Lifetime::Ephemeral(owner) => Some(owner),
+        _ => None,
+    }
+}
+
+struct Changed {
+    path: Arc<str>,
+    hash: u64,
+    entry: Entry<Facts>,
+}
+
 enum Key {
-    Node(Arc<str>),
+    /// The hash of its path.
+    Node(u64),
     Session(SessionId),
 }
 
@@ -66,7 +75,8 @@ enum Undo {
 pub(super) struct Outstanding {
     /// The last transaction prepared.
     zxid: Zxid,
-    nodes: HashMap<Arc<str>, Entry<Facts>>,
+    nodes: HashTable<Changed>,
+    hasher: DefaultHashBuilder,
     sessions: HashMap<SessionId, Entry<SessionTerms>>,
     /// The ephemerals among `nodes`.
     ephemerals: BTreeSet<(SessionId, Arc<str>)>,
@@ -80,9 +90,9 @@ pub(super) struct Outstanding {
 
 impl Outstanding {
     pub(super) fn new(tree: &Tree) -> Self {
-        let (nodes, sessions, ephemerals, made) = Default::default();
+        let (nodes, hasher, sessions, ephemerals, made) = Default::default();
         let (zxid, quotas) = (tree.zxid(), tree.quotas().clone());
-        Self { zxid, nodes, sessions, ephemerals, made, quotas, undo: None }
+        Self { zxid, nodes, hasher, sessions, ephemerals, made, quotas, undo: None }
     }
 
     pub(super) fn zxid(&self) -> Zxid {
@@ -93,11 +103,11 @@ impl Outstanding {
     pub(super) fn retire(&mut self, applied: Zxid) {
         while let Some((zxid, key)) = self.made.pop_front_if(|(zxid, _)| *zxid <= applied) {
             match key {
-                Key::Node(path) => {
-                    if let hash_map::Entry::Occupied(entry) = self.nodes.entry(path)
-                        && entry.get().0 <= applied
-                        && let (path, (_, Some(facts))) = entry.remove_entry()
-                        && let Some(owner) = facts.owner()
+                Key::Node(hash) => {
+                    let is_it = |it: &Changed| (it.hash, it.entry.0) == (hash, zxid);
+                    if let Ok(found) = self.nodes.find_entry(hash, is_it)
+                        && let (Changed { path, entry, .. }, _) = found.remove()
+                        && let Some(owner) = owner(&entry)
                     {
                         self.ephemerals.remove(&(owner, path));
                     }
@@ -116,18 +126,36 @@ impl Outstanding {
         View { tree, changes: self }
     }
 
-    fn set(&mut self, path: Arc<str>, entry: Option<Entry<Facts>>) -> Option<Entry<Facts>> {
-        let owner = |entry: &Option<Entry<Facts>>| entry.as_ref()?.1.as_ref()?.owner();
-        let new_owner = owner(&entry);
-        let old = match entry {
-            Some(entry) => self.nodes.insert(path.clone(), entry),
-            None => self.nodes.remove(&path),
+    fn get(&self, path: &str) -> Option<&Entry<Facts>> {
+        let found = self.nodes.find(self.hasher.hash_one(path), |it| *it.path == *path);
+        found.map(|it| &it.entry)
+    }
+
+    /// Returns the path as it is kept, and the entry that this replaces.
+    fn set(
+        &mut self,
+        path: impl AsRef<str> + Into<Arc<str>>,
+        entry: Entry<Facts>,
+    ) -> (&Arc<str>, Option<Entry<Facts>>) {
+        let hash = self.hasher.hash_one(path.as_ref());
+        self.made.push_back((entry.0, Key::Node(hash)));
+        let (new, old) = match self.nodes.entry(hash, |it| *it.path == *path.as_ref(), |it| it.hash)
+        {
+            Occupied(mut place) => {
+                let old = std::mem::replace(&mut place.get_mut().entry, entry);
+                (place.into_mut(), Some(old))
+            }
+            Vacant(place) => {
+                (place.insert(Changed { path: path.into(), hash, entry }).into_mut(), None)
+            }
         };
-        if let Some(old_owner) = owner(&old) {
-            self.ephemerals.remove(&(old_owner, path.clone()));
+        if let Some(owner) = old.as_ref().and_then(owner) {
+            self.ephemerals.remove(&(owner, new.path.clone()));
         }
-        self.ephemerals.extend(new_owner.map(|new_owner| (new_owner, path)));
-        old
+        if let Some(owner) = owner(&new.entry) {
+            self.ephemerals.insert((owner, new.path.clone()));
+        }
+        (&new.path, old)
     }
 }
 
@@ -142,20 +170,27 @@ impl View<'_> {
     }
 
     pub(super) fn get(&self, path: &str) -> Option<Facts> {
-        match self.changes.nodes.get(path) {
+        match self.changes.get(path) {
             Some((_, facts)) => facts.clone(),
             None => self.tree.get(path).map(|node| Facts::of(path, node)),
         }
     }
 
     /// Records that a node is set, made or deleted, and the `growth` that this means for quotas.
-    pub(super) fn put(&mut self, path: Arc<str>, facts: Option<Facts>, growth: Usage) {
-        let zxid = self.zxid();
-        let old = self.changes.set(path.clone(), Some((zxid, facts)));
-        if let Some(undo) = &mut self.changes.undo {
-            undo.push(Undo::Node(path.clone(), old));
+    pub(super) fn put(
+        &mut self,
+        path: impl AsRef<str> + Into<Arc<str>>,
+        facts: Option<Facts>,
+        growth: Usage,
+    ) {
+        let (zxid, may_be_undone) = (self.zxid(), self.changes.undo.is_some());
+        let concerns_quotas = self.changes.quotas.concern(path.as_ref());
+        let (path, old) = self.changes.set(path, (zxid, facts));
+        if !may_be_undone && !concerns_quotas {
+            return;
         }
-        if self.changes.quotas.concern(&path) {
+        let path = path.clone();
+        if concerns_quotas {
             for (governed, quota) in self.changes.quotas.revised(&path, growth, self) {
                 if let Some(undo) = &mut self.changes.undo {
                     undo.push(Undo::Quota(governed.clone(), self.changes.quotas.get(&governed)));
@@ -163,7 +198,9 @@ impl View<'_> {
                 self.changes.quotas.set(&governed, quota);
             }
         }
-        self.changes.made.push_back((zxid, Key::Node(path)));
+        if let Some(undo) = &mut self.changes.undo {
+            undo.push(Undo::Node(path, old));
+        }
     }
 
     pub(super) fn quotas(&self) -> &Quotas {
@@ -183,9 +220,9 @@ impl View<'_> {
     }
 
     pub(super) fn ephemerals(&self, owner: SessionId) -> Vec<Arc<str>> {
-        let applied = self.tree.ephemerals(owner).map(|node| Arc::from(node.path.text()));
+        let applied = self.tree.ephemerals(owner).map(|node| Arc::<str>::from(node.path.text()));
         let prepared = self.changes.ephemerals.range((owner, Arc::default())..);
-        (applied.filter(|path| !self.changes.nodes.contains_key(path)))
+        (applied.filter(|path| self.changes.get(path).is_none()))
             .chain(prepared.take_while(|(id, _)| *id == owner).map(|(_, path)| path.clone()))
             .collect()
     }
@@ -199,7 +236,12 @@ impl View<'_> {
         let undo = self.changes.undo.take().filter(|_| !succeeded);
         for step in undo.into_iter().flatten().rev() {
             match step {
-                Undo::Node(path, entry) => drop(self.changes.set(path, entry)),
+                // What the tree has is as good as no entry.
+                Undo::Node(path, old) => {
+                    let applied = || self.tree.get(&path).map(|node| Facts::of(&path, node));
+                    let facts = old.map_or_else(applied, |(_, facts)| facts);
+                    self.changes.set(path, (self.zxid(), facts));
+                }
                 Undo::Quota(governed, quota) => self.changes.quotas.set(&governed, quota),
             }
         }
@@ -213,8 +255,8 @@ impl QuotaSource for View<'_> {
 
     fn count_usage(&self, top: &str) -> Usage {
         let usage = |length: Option<usize>| length.map_or(Usage::default(), Usage::of_node);
-        let changed = self.changes.nodes.iter().filter(|(path, _)| path::is_within(path, top));
-        changed.fold(self.tree.count_usage(top), |sum, (path, (_, facts))| {
+        let changed = self.changes.nodes.iter().filter(|it| path::is_within(&it.path, top));
+        changed.fold(self.tree.count_usage(top), |sum, Changed { path, entry: (_, facts), .. }| {
             let applied = self.tree.get(path).map(|node| node.data.len());
             sum + usage(facts.as_ref().map(|facts| facts.data_length)) + -usage(applied)
         })

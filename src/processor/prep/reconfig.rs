@@ -41,7 +41,7 @@ impl Judge<'_> {
         let growth = Usage { count: 0, bytes: data.len() as i64 - old.len() as i64 };
         (node.data_length, node.data) = (data.len(), Some(data.clone()));
         (node.version, node.mtime) = (-1, self.time);
-        self.view.put(path::CONFIG.into(), Some(node), growth);
+        self.view.put(path::CONFIG, Some(node), growth);
         Ok(Change::Configure { data })
     }
 

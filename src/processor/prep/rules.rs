@@ -105,7 +105,7 @@ impl Judge<'_> {
         self.check_quotas(&path, growth)?;
 
         (parent.created, parent.children) = (parent.created.wrapping_add(1), parent.children + 1);
-        self.view.put(parent_path.into(), Some(parent), Usage::default());
+        self.view.put(parent_path, Some(parent), Usage::default());
         let node = Facts {
             data_length: data.len(),
             data: Facts::kept(&path, data),
@@ -153,7 +153,7 @@ impl Judge<'_> {
 
     fn remove(&mut self, path: &Arc<str>, node: &Facts, mut parent: Facts) -> Change {
         parent.children -= 1;
-        self.view.put(path::parent(path).into(), Some(parent), Usage::default());
+        self.view.put(path::parent(path), Some(parent), Usage::default());
         self.view.put(path.clone(), None, -Usage::of_node(node.data_length));
         Change::Delete { path: path.clone() }
     }
@@ -244,6 +244,9 @@ impl Judge<'_> {
     }
 
     fn check_quotas(&self, path: &str, growth: Usage) -> Result<()> {
+        if !self.view.quotas().concern(path) {
+            return Ok(());
+        }
         for (governed, quota) in self.view.quotas().enclosing(path) {
             if self.engine.settings.enforces_quotas && quota.forbids(growth) {
                 return Err(Error::QuotaExceeded { path: governed.to_string() });

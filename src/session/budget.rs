@@ -12,7 +12,7 @@ pub(crate) struct Budget {
 }
 
 impl Budget {
-    pub(super) fn new(limit: usize) -> Self {
+    pub(crate) fn new(limit: usize) -> Self {
         Self {
             limit,
             used: AtomicUsize::new(0),
@@ -26,15 +26,15 @@ impl Budget {
     }
 
     /// Whether less than this many times the limit is used. One request of any size then fits.
-    pub(super) fn is_under(&self, times: usize) -> bool {
+    pub(crate) fn is_under(&self, times: usize) -> bool {
         self.used() < self.limit.saturating_mul(times).max(1)
     }
 
-    pub(super) fn take(&self, bytes: usize) {
+    pub(crate) fn take(&self, bytes: usize) {
         self.used.fetch_add(bytes, SeqCst);
     }
 
-    pub(super) fn give_back(&self, bytes: usize) {
+    pub(crate) fn give_back(&self, bytes: usize) {
         // Waiting for half to be free lets the waiters send batches, not single requests.
         if self.used.fetch_sub(bytes, SeqCst) - bytes <= self.limit / 2 {
             self.wake_waiters();
@@ -42,13 +42,13 @@ impl Budget {
     }
 
     /// Look for room again after this call, and wait only if there is still none.
-    pub(super) fn listen(&self) -> EventListener {
+    pub(crate) fn listen(&self) -> EventListener {
         let listener = self.room.listen();
         self.is_awaited.store(true, SeqCst);
         listener
     }
 
-    pub(super) fn wake_waiters(&self) {
+    pub(crate) fn wake_waiters(&self) {
         if self.is_awaited.load(SeqCst) && self.is_awaited.swap(false, SeqCst) {
             self.room.notify(usize::MAX);
         }
