@@ -33,6 +33,21 @@ fn a_new_cluster_waits_for_all_its_voters() -> TestResult {
 }
 
 #[test]
+fn no_cluster_is_founded_with_a_voter_in_memory_among_durable_ones() -> TestResult {
+    for forgetful in [1, 3] {
+        let cluster = TestCluster::builder()
+            .configure(move |id, cluster, it| {
+                if id == forgetful { it.in_memory() } else { it }.cluster(cluster)
+            })
+            .start()?;
+        assert_eq!(cluster.connect(2).err(), Some(Error::Timeout));
+        let Health::Failed(fault) = cluster.server(forgetful).health() else { panic!("it runs") };
+        assert!(fault.to_string().contains("this voter is in memory"), "{fault}");
+    }
+    Ok(())
+}
+
+#[test]
 fn one_voter_is_a_cluster_too() -> TestResult {
     let mut cluster = TestCluster::new(1);
     cluster.connect(1)?.create("/n", "", Persistent)?;

@@ -17,14 +17,22 @@ const COMPLAIN_AFTER: Duration = Duration::from_secs(5);
 /// What the other members have lately said to one that has no cluster.
 #[derive(Default)]
 pub(in crate::cluster) struct Survey {
-    unbound: BTreeMap<u64, (NodeId, Zxid, Duration)>,
+    unbound: BTreeMap<u64, Unbound>,
     /// A member of a cluster, and when it answered.
     bound: Option<(u64, Duration)>,
 }
 
+/// The answer of a member that has no cluster.
+pub(super) struct Unbound {
+    pub(super) node: NodeId,
+    pub(super) zxid: Zxid,
+    pub(super) has_log: bool,
+    pub(super) asked: Duration,
+}
+
 impl Survey {
-    pub(super) fn note_unbound(&mut self, node: NodeId, zxid: Zxid, asked: Duration) {
-        self.unbound.insert(node.server, (node, zxid, asked));
+    pub(super) fn note_unbound(&mut self, answer: Unbound) {
+        self.unbound.insert(answer.node.server, answer);
     }
 
     pub(super) fn note_bound(&mut self, server: u64, asked: Duration) {
@@ -80,12 +88,23 @@ impl Replica {
         let is_recent = |asked: Duration| asked + self.timing.call > runtime::now();
         let zxid = self.chain.engine.tree.read().zxid();
         let rank = |server, zxid| (members.has_voter(server), zxid, Reverse(server));
-        let others =
-            Vec::from_iter(survey.unbound.values().filter(|&&(.., asked)| is_recent(asked)));
+        let others = Vec::from_iter(survey.unbound.values().filter(|it| is_recent(it.asked)));
+        let other_voters = || others.iter().filter(|it| members.has_voter(it.node.server));
+        let has_log = self.writer.store.is_some();
+        if let Some(durable) = other_voters().find(|it| it.has_log)
+            && !has_log
+            && members.has_voter(self.id.server)
+        {
+            return Some(Err(Fault::new(format_args!(
+                "this voter is in memory, so it would forget writes that count as stored, while \
+                 voter {} has a data directory. Give it one too, or make it an observer",
+                durable.node.server
+            ))));
+        }
         let bound = survey.bound.filter(|&(_, asked)| is_recent(asked)).map(|(server, _)| server);
         let senior =
-            others.iter().find(|(node, it, _)| rank(node.server, *it) > rank(self.id.server, zxid));
-        match bound.or(senior.map(|(node, ..)| node.server)) {
+            others.iter().find(|it| rank(it.node.server, it.zxid) > rank(self.id.server, zxid));
+        match bound.or(senior.map(|it| it.node.server)) {
             Some(other) if zxid > 0 => {
                 return Some(Err(Fault::new(format_args!(
                     "this member has standalone data up to zxid {zxid:#x}, but the cluster's data \
@@ -97,9 +116,8 @@ impl Replica {
             Some(_) => return None,
             None => {}
         }
-        let empty =
-            others.iter().filter(|(node, it, _)| *it == 0 && members.has_voter(node.server));
-        let voters = BTreeSet::from_iter(empty.map(|(node, ..)| *node).chain([self.id]));
+        let empty = other_voters().filter(|it| it.zxid == 0 && it.has_log == has_log);
+        let voters = BTreeSet::from_iter(empty.map(|it| it.node).chain([self.id]));
         // A sole voter has no one to ask. If it had a cluster before, that will soon call on it.
         let has_listened = voters.len() > 1 || !is_recent(self.started);
         let are_all = voters.iter().map(|node| node.server).eq(members.voters());

@@ -7,6 +7,7 @@ use std::time::Duration;
 use openraft::async_runtime::WatchReceiver;
 use openraft::raft::TransferLeaderRequest;
 
+use super::founding::Unbound;
 use crate::cluster::peers::{Answer, Call, CallError, Report, Standing};
 use crate::cluster::types::{NodeId, Reign, Vote};
 use crate::cluster::{Replica, runtime};
@@ -104,7 +105,8 @@ impl Replica {
             if from != self.id && !self.survey.lock().knows(from.server) {
                 self.nudge();
             }
-            return Standing::Unbound { node: self.id, zxid: engine.tree.read().zxid() };
+            let (zxid, has_log) = (engine.tree.read().zxid(), self.writer.store.is_some());
+            return Standing::Unbound { node: self.id, zxid, has_log };
         }
         let locate = |leader| Some((leader, self.calls.lock().addresses.of(leader)?.to_string()));
         Standing::Member { leader: self.raft_leader().and_then(locate) }
@@ -118,7 +120,9 @@ impl Replica {
     ) {
         match standing {
             Standing::Unbound { .. } if server == self.id.server => return,
-            Standing::Unbound { node, zxid } => self.survey.lock().note_unbound(node, zxid, sent),
+            Standing::Unbound { node, zxid, has_log } => {
+                self.survey.lock().note_unbound(Unbound { node, zxid, has_log, asked: sent });
+            }
             Standing::Member { leader } => {
                 self.survey.lock().note_bound(server, sent);
                 let elsewhere = leader.filter(|(leader, _)| *leader != self.id.server);

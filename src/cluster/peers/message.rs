@@ -139,7 +139,7 @@ pub(in crate::cluster) enum Standing {
     /// It is in a cluster, and may know who leads it, and where.
     Member { leader: Option<(u64, String)> },
     /// It is in no cluster yet, and has standalone data up to this zxid.
-    Unbound { node: NodeId, zxid: Zxid },
+    Unbound { node: NodeId, zxid: Zxid, has_log: bool },
 }
 
 /// Consecutive requests of one member, for the leader.
