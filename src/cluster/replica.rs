@@ -23,7 +23,8 @@ use crate::processor::{Chain, LeaderPrep, Uplink};
 use crate::session::Attachment;
 use crate::storage::StorageOptions;
 
-/// All tasks run on one thread. The mutexes are for the compiler, and none is held over an await.
+/// All tasks run on one thread, and hold no mutex over an await. Callers' threads use only `contact`,
+/// `life` and `view`.
 pub(crate) struct Replica {
     pub(super) id: NodeId,
     /// Tells this run of the process from any other.

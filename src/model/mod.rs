@@ -28,7 +28,7 @@ pub use limits::Limits;
 #[cfg(feature = "cluster")]
 pub use member::Member;
 #[cfg(feature = "cluster")]
-pub(crate) use member::{Members, bare_host, is_wildcard};
+pub(crate) use member::{Members, bare_host, is_majority, is_wildcard};
 pub use mode::{CreateMode, CreateOptions, CreateSequence};
 pub use names::Names;
 pub use operation::{MembersChange, Operation, WatchList};

@@ -23,9 +23,9 @@ pub(crate) enum Destination {
 pub struct Request {
     pub(crate) operation: Operation,
     pub(crate) caller: Arc<Attachment>,
-    /// The caller's generation when it sent this.
+    /// The caller's generation when it sent this. The marker of a gap has the gap's zxid here.
     pub(crate) generation: Zxid,
-    /// Tells it from its sender's other requests.
+    /// Tells it from its sender's other requests. At a leader it names the member that sent it.
     pub(crate) ticket: u64,
     /// Its number among those that its member has sent to a leader, or 0.
     #[cfg(feature = "cluster")]

@@ -12,7 +12,7 @@ use crate::cluster::peers::Report;
 use crate::cluster::runtime;
 use crate::cluster::settings::Timing;
 use crate::cluster::types::{Membership, NodeId, Types};
-use crate::model::Members;
+use crate::model::{Members, is_majority};
 use crate::processor::Candidates;
 
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(30);
@@ -138,8 +138,7 @@ impl Roster {
                 .voters()
                 .filter_map(|id| self.ready(id).map(|it| it.node).or_else(|| holder(id))),
         );
-        let has_quorum =
-            wanted.iter().filter(|node| self.is_ready(node)).count() * 2 > wanted.len();
+        let has_quorum = is_majority(wanted.iter().map(|node| self.is_ready(node)));
         let reporting = self.servers.values().map(|server| server.node);
         let new = BTreeSet::from_iter(reporting.filter(|node| nodes.get_node(node).is_none()));
         let gone = BTreeSet::from_iter(nodes.non_write_voter_ids().filter(|node| {
@@ -160,9 +159,8 @@ impl Roster {
 
     /// Whether most voters have been started with the settings that have this checksum.
     pub(super) fn most_list(&self, members: &Members, checksum: u32) -> bool {
-        let agrees =
-            |id: &u64| self.servers.get(id).is_some_and(|server| server.listed == checksum);
-        members.voters().filter(agrees).count() * 2 > members.voters().count()
+        let agrees = |id| self.servers.get(&id).is_some_and(|server| server.listed == checksum);
+        is_majority(members.voters().map(agrees))
     }
 
     /// Whether enough time has passed since the last attempt that may have failed.

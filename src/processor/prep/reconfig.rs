@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::rules::Judge;
-use crate::model::{Change, Error, Members, MembersChange, Permission, Result, path};
+use crate::model::{Change, Error, Members, MembersChange, Permission, Result, is_majority, path};
 use crate::tree::Usage;
 
 /// What the leader knows of the servers that are in touch with it.
@@ -16,8 +16,7 @@ pub(crate) struct Candidates {
 
 impl Candidates {
     pub(crate) fn have_quorum(&self, members: &Members) -> bool {
-        let ready = members.voters().filter(|id| self.caught_up.contains(id));
-        ready.count() * 2 > members.voters().count()
+        is_majority(members.voters().map(|id| self.caught_up.contains(&id)))
     }
 }
 
