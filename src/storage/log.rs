@@ -15,6 +15,7 @@ use crate::model::{Txn, Zxid};
 
 /// Segments start at this size and grow fourfold, so that a small disk is enough.
 const FIRST_SEGMENT_BYTES: u64 = 64 << 10;
+const PAGE_BYTES: u64 = 4 << 10;
 const RECORD_BYTES: usize = 1 << 20;
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
 
@@ -145,10 +146,16 @@ impl Log {
         if self.buffer.is_empty() {
             return Ok(());
         }
-        let written = self.file.write_at(self.end.offset, &self.buffer);
+        let (start, length) = (self.end.offset, self.buffer.len() as u64);
+        // To write part of a page that is not in memory, the system would first read it.
+        let page_end = (start + length).next_multiple_of(PAGE_BYTES);
+        if page_end > start.next_multiple_of(PAGE_BYTES) && page_end <= self.size {
+            self.buffer.resize((page_end - start) as usize, 0);
+        }
+        let written = self.file.write_at(start, &self.buffer);
         written.or_else(|cause| self.failed("write", Name::Segment(self.end.segment), cause))?;
-        self.end.offset += self.buffer.len() as u64;
-        self.bytes += self.buffer.len() as u64;
+        self.end.offset += length;
+        self.bytes += length;
         self.buffer.clear();
         self.buffer.shrink_to(KEPT_BUFFER_BYTES);
         // A segment is whole on disk before the next is begun, with or without `fsync`.

@@ -3,6 +3,7 @@
 //! A file is durable before the manifest names it, and is removed only after the manifest has
 //! stopped naming it.
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -172,8 +173,22 @@ impl Store {
             Name::Manifest | Name::Seal => false,
         });
         drop(recycled);
-        unused.into_iter().for_each(|name| self.directory.discard(name));
+        for name in unused {
+            if !all {
+                let _ = self.wear_down(name);
+            }
+            self.directory.discard(name);
+        }
         Ok(())
+    }
+
+    /// Frees a large file's blocks a few at a time. All at once would hold up the log's flushes.
+    fn wear_down(&self, name: Name) -> io::Result<()> {
+        const STEP: u64 = 4 << 20;
+        let file = self.directory.disk.open(&self.directory.path(name), true)?;
+        let sizes = (1..file.size()? / STEP).rev().map(|steps| steps * STEP);
+        (sizes.take_while(|_| !self.stopping.load(Ordering::Relaxed)))
+            .try_for_each(|size| file.truncate(size).and_then(|()| file.sync()))
     }
 
     /// Notes how background work of this kind went.
