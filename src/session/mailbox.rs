@@ -10,17 +10,30 @@ use crate::model::{Error, Reply, Result, WatchedEvent, Zxid};
 
 /// Wakes its wakers when it is dropped. Declare it before taking a lock: a waker may run any code.
 #[derive(Default)]
-pub(crate) struct Wakeups(Vec<Waker>);
+pub(crate) struct Wakeups {
+    wakers: Vec<Waker>,
+    /// This many are for replies. They come first, so that a writer does not wait for its watchers.
+    urgent: usize,
+}
 
 impl Wakeups {
     pub(super) fn add(&mut self, waker: Option<Waker>) {
-        self.0.extend(waker);
+        self.wakers.extend(waker);
+    }
+
+    fn add_urgent(&mut self, waker: Option<Waker>) {
+        let Some(waker) = waker else { return };
+        let last = self.wakers.len();
+        self.wakers.push(waker);
+        self.wakers.swap(self.urgent, last);
+        self.urgent += 1;
     }
 }
 
 impl Drop for Wakeups {
+    #[inline]
     fn drop(&mut self) {
-        self.0.drain(..).for_each(Waker::wake);
+        self.wakers.drain(..).for_each(Waker::wake);
     }
 }
 
@@ -40,7 +53,7 @@ impl Slot {
     pub(crate) fn fill(&self, result: Result<Reply>, wakeups: &mut Wakeups) {
         let mut slot = self.0.lock();
         slot.0 = Some(result);
-        wakeups.add(slot.1.take());
+        wakeups.add_urgent(slot.1.take());
     }
 
     pub(crate) async fn filled(&self) -> Result<Reply> {
@@ -100,10 +113,13 @@ impl Mailbox {
                 contents.event_bytes += Self::weight(event);
             }
         }
+        match letter {
+            Letter::Reply { .. } => wakeups.add_urgent(contents.reader.take()),
+            _ => wakeups.add(contents.reader.take()),
+        }
         if !matches!((&letter, contents.letters.back()), (Letter::Lagged, Some(Letter::Lagged))) {
             contents.letters.push_back(letter);
         }
-        wakeups.add(contents.reader.take());
     }
 
     fn weight(event: &WatchedEvent) -> usize {

@@ -244,6 +244,7 @@ impl Watches {
         ids.sort_unstable();
         ids.dedup();
         let event = Arc::new(WatchedEvent::new(event, path, zxid));
+        let has_one_shots = [DATA, CHILDREN].iter().any(|&it| self.tables[it].get(path).is_some());
         for id in ids {
             let Subscriber { mailbox, owner, paths } = &self.subscribers[&id];
             if owner.may(Permission::READ, node.acls()) {
@@ -252,7 +253,9 @@ impl Watches {
                 // A one-shot watcher would otherwise wait for ever.
                 mailbox.end(&Error::NoAuth { path: path.into() }, wakeups);
             }
-            self.remove_kinds(id, path, used_up);
+            if has_one_shots {
+                self.remove_kinds(id, path, used_up);
+            }
         }
     }
 
