@@ -81,9 +81,8 @@ impl Limits {
     /// Checks what can be told from the request alone.
     pub(crate) fn admit(&self, operation: &Operation) -> Result<()> {
         Self::check("request_bytes", operation.payload_bytes(), self.request_bytes)?;
-        let parts = operation.parts();
-        Self::check("multi_operations", parts.len(), self.multi_operations)?;
-        let longest = parts.iter().filter_map(Operation::path).map(str::len).max();
+        Self::check("multi_operations", operation.parts().len(), self.multi_operations)?;
+        let longest = operation.paths().map(str::len).max();
         Self::check("path_bytes", longest.unwrap_or(0), self.path_bytes)
     }
 }

@@ -126,6 +126,11 @@ impl Operation {
         }
     }
 
+    /// The nodes that its parts name.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.parts().iter().filter_map(Self::path)
+    }
+
     /// Whether it becomes a transaction.
     pub fn is_write(&self) -> bool {
         use Operation::*;

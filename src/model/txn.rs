@@ -68,6 +68,11 @@ impl Change {
         }
     }
 
+    /// The nodes that its parts name.
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.parts().iter().filter_map(Self::path)
+    }
+
     /// Its name in ZooKeeper's spelling, such as `setData`.
     pub fn name(&self) -> &'static str {
         match self {

@@ -25,6 +25,11 @@ impl RequestProcessor for FinalProcessor {
         for run in batch.chunks_mut(RUN) {
             let mut wakeups = Wakeups::default();
             let mut tree = self.engine.tree.write();
+            if run.len() > 1 {
+                let txns = run.iter().filter_map(Request::txn).flat_map(|txn| txn.change.paths());
+                let reads = run.iter().filter(|request| request.txn.is_none());
+                tree.warm(txns.chain(reads.flat_map(|request| request.operation.paths())));
+            }
             for request in run {
                 match request.txn.take() {
                     Some(txn) => {

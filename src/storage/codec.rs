@@ -185,9 +185,11 @@ impl<'a> Decoder<'a> {
         })
     }
 
-    /// The transactions in the rest of the bytes. Stop at the first error.
+    /// The transactions in the rest of the bytes, up to the first error.
     pub(crate) fn txns(mut self) -> impl Iterator<Item = Decoded<Txn>> {
-        std::iter::from_fn(move || (!self.0.is_empty()).then(|| self.txn()))
+        std::iter::from_fn(move || {
+            (!self.0.is_empty()).then(|| self.txn().inspect_err(|_| self.0 = &[]))
+        })
     }
 
     fn txn(&mut self) -> Decoded<Txn> {

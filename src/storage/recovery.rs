@@ -11,7 +11,7 @@ use super::snapshot::{self, Snapshot};
 use super::{DataDir, Log, Result, StorageError, StorageOptions, Store};
 use crate::host::Random;
 use crate::model::{Txn, Zxid};
-use crate::tree::Tree;
+use crate::tree::{Tree, WARMED_AT_ONCE};
 
 /// A locked directory whose manifest has been read.
 pub(crate) struct Recovery {
@@ -191,11 +191,16 @@ pub(crate) fn apply(
     snapshot_zxid: Zxid,
     mut visit: impl FnMut(&Txn),
 ) -> Result<(), String> {
-    for txn in Decoder(record.txns).txns() {
-        let txn = txn.map_err(|error| error.to_string())?;
-        if txn.zxid > snapshot_zxid {
-            tree.apply(&txn, &mut ()).map_err(|error| error.to_string())?;
-            visit(&txn);
+    let (mut txns, mut run) = (Decoder(record.txns).txns().peekable(), Vec::new());
+    while txns.peek().is_some() {
+        run.extend(txns.by_ref().take(WARMED_AT_ONCE));
+        tree.warm(run.iter().flatten().flat_map(|txn| txn.change.paths()));
+        for txn in run.drain(..) {
+            let txn = txn.map_err(|error| error.to_string())?;
+            if txn.zxid > snapshot_zxid {
+                tree.apply(&txn, &mut ()).map_err(|error| error.to_string())?;
+                visit(&txn);
+            }
         }
     }
     Ok(())

@@ -158,6 +158,7 @@ pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
     while nodes_left > 0 {
         frame += 1;
         let restored = reader.expect(frame, |input| {
+            let mut nodes = Vec::new();
             while !input.0.is_empty() {
                 if sessions_left > 0 {
                     sessions_left -= 1;
@@ -165,12 +166,9 @@ pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
                     continue;
                 }
                 nodes_left = nodes_left.checked_sub(1).ok_or(Undecodable)?;
-                let (path, node) = decode_node(input, &mut known_acls)?;
-                if let Err(error) = restore.add_node(path, node) {
-                    return Ok(Err(error));
-                }
+                nodes.push(decode_node(input, &mut known_acls)?);
             }
-            Ok(Ok(()))
+            Ok(restore.add_nodes(nodes))
         })?;
         restored.map_err(|error| reader.damaged(error))?;
     }

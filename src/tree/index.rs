@@ -4,6 +4,7 @@
 //! their hash, so that rehashing reads no node.
 
 use std::hash::BuildHasher;
+use std::hint::black_box;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
@@ -40,6 +41,26 @@ impl Index {
         let (shard, hash) = self.locate(path);
         let matches = |&(other, id): &(u32, NodeId)| other == hash && nodes[id].path == *path;
         self.shards[shard].find(widen(hash), matches).map(|&(_, id)| id)
+    }
+
+    /// Reads what finding or inserting these paths will read. Each step is taken for many paths
+    /// before the next, so that the processor waits for their memory all at once.
+    pub(super) fn warm<'a>(&self, paths: impl Iterator<Item = &'a str>, nodes: &Slab) {
+        let places = paths.map(|path| self.locate(path));
+        let places = Vec::from_iter(places.map(|(shard, hash)| (&self.shards[shard], hash)));
+        // Where hashbrown starts to probe. If that changes, this only gains less.
+        let home = |table: &HashTable<_>, hash: u32| hash as usize & (table.num_buckets() - 1);
+        for &(table, hash) in &places {
+            black_box(table.get_bucket(home(table, hash)).is_some());
+        }
+        for &(table, hash) in &places {
+            let start = home(table, hash);
+            black_box((start..start + 4).find_map(|bucket| table.get_bucket(bucket)).copied());
+        }
+        for &(table, hash) in &places {
+            let found = table.find(widen(hash), |&(other, _)| other == hash);
+            black_box(found.map(|&(_, id)| (nodes[id].path.name.len(), nodes[id].child_count())));
+        }
     }
 
     pub(super) fn insert(&mut self, id: NodeId, path: &str) {

@@ -29,6 +29,9 @@ use index::Index;
 use node_path::NodePath;
 use slab::{NodeId, Slab};
 
+/// How many transactions or nodes to [warm](Tree::warm) the tree for, and then handle.
+pub(crate) const WARMED_AT_ONCE: usize = 256;
+
 pub(crate) struct Tree {
     zxid: Zxid,
     nodes: Slab,
@@ -104,6 +107,15 @@ impl Tree {
     #[inline]
     pub(crate) fn get(&self, path: &str) -> Option<&Node> {
         self.id_of(path).map(|id| &self.nodes[id])
+    }
+
+    /// Makes what is about to be done at these paths quicker, in a tree too large for the cache.
+    #[inline]
+    pub(crate) fn warm<'a>(&self, paths: impl Iterator<Item = &'a str>) {
+        const CACHED_NODES: usize = 30_000;
+        if self.node_count() > CACHED_NODES {
+            self.index.warm(paths.take(4 * WARMED_AT_ONCE), &self.nodes);
+        }
     }
 
     #[inline]

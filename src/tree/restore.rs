@@ -4,7 +4,7 @@ use arcstr::ArcStr;
 use hashbrown::HashSet;
 
 use super::slab::NodeId;
-use super::{ApplyError, Node, NodePath, Session, Tree};
+use super::{ApplyError, Node, NodePath, Session, Tree, WARMED_AT_ONCE};
 use crate::model::{Lifetime, SessionId, SessionTerms, Zxid, path};
 
 /// Leaves room for centuries of transactions, so that the counter cannot overflow.
@@ -23,6 +23,16 @@ impl Restore {
     /// Sessions come before the nodes that they own.
     pub(crate) fn add_session(&mut self, id: SessionId, terms: SessionTerms) {
         self.tree.sessions.insert(id, Session { terms, ephemerals: Default::default() });
+    }
+
+    pub(crate) fn add_nodes(&mut self, nodes: Vec<(&str, Node)>) -> Result<(), ApplyError> {
+        let mut nodes = nodes.into_iter();
+        while nodes.len() > 0 {
+            self.tree.warm(nodes.as_slice().iter().take(WARMED_AT_ONCE).map(|&(path, _)| path));
+            let mut run = nodes.by_ref().take(WARMED_AT_ONCE);
+            run.try_for_each(|(path, node)| self.add_node(path, node))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn add_node(&mut self, path: &str, mut node: Node) -> Result<(), ApplyError> {

@@ -50,6 +50,10 @@ impl RequestProcessor for PrepProcessor {
                 self.outstanding = Outstanding::new(&tree);
             }
             self.outstanding.retire(tree.zxid());
+            if run.len() > 1 {
+                let writes = run.iter().filter(|request| request.needs_prep());
+                tree.warm(writes.flat_map(|request| request.operation.paths()));
+            }
             for request in run.iter_mut().filter(|request| request.needs_prep()) {
                 let (view, caller) = (self.outstanding.next(&tree), &*request.caller);
                 let mut judge = Judge { engine, view, caller, time, acl_bytes: 0 };
