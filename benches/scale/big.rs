@@ -1,6 +1,6 @@
 //! Each case reports its steps at the size that it is given.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -55,13 +55,26 @@ fn restart_both_ways(server: Server, dir: &Path) -> Result<Server> {
     Ok(server)
 }
 
+fn random_paths(count: usize) -> impl Iterator<Item = String> {
+    let mut random = fastrand::Rng::with_seed(0);
+    (0..count).map(move |_| format!("/wide/{:016x}", random.u64(..)))
+}
+
+/// How this machine's caches make the standard collections grow, on the paths of [`children`].
+pub(crate) fn floor(size: usize) -> Result<()> {
+    let (mut hashed, mut sorted) = (HashSet::new(), BTreeSet::new());
+    ensure!(step("fill a HashSet", || Ok(random_paths(size).all(|it| hashed.insert(it))))?);
+    ensure!(step("fill a BTreeSet", || Ok(random_paths(size).all(|it| sorted.insert(it))))?);
+    Ok(())
+}
+
 pub(crate) fn children(size: usize) -> Result<()> {
     let dir = scratch()?;
-    let (server, mut random) = (start(dir.path(), None)?, fastrand::Rng::with_seed(0));
+    let server = start(dir.path(), None)?;
     let client = server.connect()?;
     client.create("/wide", b"", CreateMode::Persistent)?;
-    let paths = (0..size).map(|_| format!("/wide/{:016x}", random.u64(..)));
-    let creates = paths.map(|path| client.pipeline().create(&path, b"", CreateMode::Persistent));
+    let creates =
+        random_paths(size).map(|path| client.pipeline().create(&path, b"", CreateMode::Persistent));
     step("create in random order", || pipelined(creates))?;
     ensure!(step("list", || Ok(client.list_children("/wide")?.len()))? == size);
     client.close()?;

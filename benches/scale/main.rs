@@ -20,7 +20,8 @@ const SIZE: &str = "ZOOLET_SCALE_SIZE";
 type BigCase = (&'static str, usize, fn(usize) -> Result<()>);
 type Report = (&'static str, fn() -> Result<()>);
 
-const BIG: [BigCase; 5] = [
+const BIG: [BigCase; 6] = [
+    ("floor", 1_000_000, big::floor),
     ("children", 1_000_000, big::children),
     ("depth", 10_000, big::depth),
     ("ephemerals", 100_000, big::ephemerals),

@@ -41,7 +41,7 @@ fn measure(product: Product, keys: &Keys) -> Result<Footprint> {
 pub(crate) fn compare(options: &Options) -> Result<()> {
     let count = options.keys.map_or(DEFAULT_KEYS, NonZeroUsize::get);
     let value_bytes = options.value_bytes.unwrap_or(DEFAULT_VALUE_BYTES);
-    let keys = Keys::new(count, value_bytes);
+    let keys = Keys::new(count, value_bytes, options.paths);
     let rounds = options.alternate(|side| measure(options.products()[side], &keys))?;
 
     print_cost_header(&format!("{count} nodes of {value_bytes} bytes"), options.products());

@@ -44,7 +44,7 @@ fn measure(keys: &Keys) -> Result<[f64; 3]> {
 pub(crate) fn compare(options: &Options) -> Result<()> {
     let count = options.keys.map_or(DEFAULT_KEYS, NonZeroUsize::get);
     let value_bytes = options.value_bytes.unwrap_or(DEFAULT_VALUE_BYTES);
-    let keys = Keys::new(count, value_bytes);
+    let keys = Keys::new(count, value_bytes, options.paths);
     let rounds = (0..options.rounds.get()).map(|_| measure(&keys)).collect::<Result<Vec<_>>>()?;
     let [restart, import, export] =
         [0, 1, 2].map(|step| median(rounds.iter().map(|round| round[step]).collect()));

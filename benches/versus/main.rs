@@ -5,6 +5,7 @@
 mod clients;
 mod failover;
 mod footprint;
+mod hooks;
 mod import;
 mod load;
 mod members;
@@ -24,6 +25,7 @@ use clap::builder::PossibleValuesParser;
 use clap::{Parser, ValueEnum};
 
 use support::process::Product;
+use workload::{DEFAULT_VALUE_BYTES, Keys, PathShape};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 enum Mode {
@@ -41,6 +43,8 @@ enum Mode {
     Wide,
     /// zoolet alone: throughput by the number of voters and observers.
     Members,
+    /// zoolet alone: throughput with a hook at each end of the chain, and without.
+    Hooks,
     /// zoolet alone: three voters under full load for `--seconds`. Any error reply fails it.
     Soak,
 }
@@ -50,7 +54,7 @@ enum Mode {
 struct Options {
     #[arg(default_value = "standalone")]
     mode: Mode,
-    /// Rows of `standalone` or `ensemble`, or cases of `wide`, to run [default: all]
+    /// Rows of `standalone`, `ensemble` or `hooks`, or cases of `wide`, to run [default: all]
     #[arg(value_name = "ROW", value_parser = PossibleValuesParser::new(throughput::row_names().chain(wide::case_names())))]
     rows: Vec<String>,
     /// Nodes in the tree [default: 1000; 100000 for `soak`; 1000000 for `footprint` and `import`]
@@ -59,6 +63,9 @@ struct Options {
     /// Bytes in each node [default: 100, or what the row's name says]
     #[arg(long)]
     value_bytes: Option<usize>,
+    /// What the paths of those nodes look like
+    #[arg(long, default_value = "short")]
+    paths: PathShape,
     /// Length of each round of a row [default: 2; 0.5 for `wide` and `members`; 60 for `soak`]
     #[arg(long, value_parser = parse_seconds)]
     seconds: Option<Duration>,
@@ -91,6 +98,12 @@ impl Options {
 
     fn warm_up(&self) -> Duration {
         self.warm_up.unwrap_or(Duration::from_secs(if self.mode == Mode::Wide { 10 } else { 30 }))
+    }
+
+    /// As the flags have them, or else as given.
+    fn keys(&self, count: usize, value_bytes: Option<usize>) -> Keys {
+        let value_bytes = self.value_bytes.or(value_bytes).unwrap_or(DEFAULT_VALUE_BYTES);
+        Keys::new(self.keys.map_or(count, NonZeroUsize::get), value_bytes, self.paths)
     }
 
     fn has_chosen(&self, row: &str) -> bool {
@@ -126,7 +139,7 @@ fn parse_seconds(text: &str) -> Result<Duration> {
 fn main() -> Result<()> {
     let options = Options::parse();
     let known = match options.mode {
-        Mode::Standalone | Mode::Ensemble => throughput::row_names().collect(),
+        Mode::Standalone | Mode::Ensemble | Mode::Hooks => throughput::row_names().collect(),
         Mode::Wide => wide::case_names().collect(),
         _ => Vec::new(),
     };
@@ -141,6 +154,7 @@ fn main() -> Result<()> {
         Mode::Import => import::compare(&options),
         Mode::Wide => wide::compare(&options),
         Mode::Members => members::measure(&options),
+        Mode::Hooks => hooks::measure(&options),
         Mode::Soak => soak::run(&options),
     }
 }

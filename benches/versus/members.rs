@@ -1,21 +1,18 @@
 //! How zoolet's throughput changes with the number of voters and observers.
 
-use std::num::NonZeroUsize;
-
 use anyhow::Result;
 
 use crate::Options;
 use crate::report::print_header;
 use crate::support::process::{Ensemble, Product};
 use crate::throughput::DEFAULT_KEYS;
-use crate::workload::{DEFAULT_VALUE_BYTES, Keys, Workload};
+use crate::workload::Workload;
 
 const VOTERS_AND_OBSERVERS: [(usize, usize); 6] = [(1, 0), (3, 0), (5, 0), (7, 0), (3, 2), (3, 6)];
 const PIPELINED: (usize, usize) = (16, 32);
 
 pub(crate) fn measure(options: &Options) -> Result<()> {
-    let count = options.keys.map_or(DEFAULT_KEYS, NonZeroUsize::get);
-    let keys = Keys::new(count, options.value_bytes.unwrap_or(DEFAULT_VALUE_BYTES));
+    let keys = options.keys(DEFAULT_KEYS, None);
     print_header(&[
         "voters + observers",
         "pipelined writes/s",

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::net::SocketAddr;
-use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -13,7 +12,7 @@ use crate::clients::{call, in_parallel};
 use crate::report::{mebibytes, millis, print_header};
 use crate::support::process::{Ensemble, Product, ServerProcess};
 use crate::support::wire::{Connection, Request};
-use crate::workload::{DEFAULT_VALUE_BYTES, Keys, Workload};
+use crate::workload::{Keys, Workload};
 
 const DEFAULT_KEYS: usize = 100_000;
 const LARGE_VALUE_BYTES: usize = 1_000_000;
@@ -107,8 +106,7 @@ fn print_members(before: &[Reading], after: &[Reading]) {
 pub(crate) fn run(options: &Options) -> Result<()> {
     let mut ensemble = Ensemble::start(Product::Zoolet, 3, 0, &[])?;
     let servers = ensemble.addresses();
-    let count = options.keys.map_or(DEFAULT_KEYS, NonZeroUsize::get);
-    let small = Keys::new(count, options.value_bytes.unwrap_or(DEFAULT_VALUE_BYTES));
+    let small = options.keys(DEFAULT_KEYS, None);
     let large = Keys::under("/large".into(), 16, LARGE_VALUE_BYTES);
     [&small, &large].iter().try_for_each(|keys| keys.create_on(&servers))?;
     let loads = [

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
-use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,24 +10,36 @@ use crate::Options;
 use crate::load::Measurement;
 use crate::report::{medians, print_header};
 use crate::support::process::{Ensemble, Product, ServerProcess};
-use crate::workload::{self, DEFAULT_VALUE_BYTES, Keys, Workload};
+use crate::workload::{self, Keys, Workload};
 
 pub(crate) const DEFAULT_KEYS: usize = 1000;
 
-struct Row {
-    name: &'static str,
+pub(crate) struct Row {
+    pub(crate) name: &'static str,
     workload: Workload,
     connections: usize,
     /// Requests that each connection keeps in flight.
     window: usize,
-    value_bytes: usize,
+    /// If it is not the usual size.
+    pub(crate) value_bytes: Option<usize>,
+}
+
+impl Row {
+    pub(crate) fn run(
+        &self,
+        servers: &[SocketAddr],
+        keys: &Keys,
+        length: Duration,
+    ) -> Result<Measurement> {
+        self.workload.run(servers, keys, (self.connections, self.window), length)
+    }
 }
 
 const fn row(name: &'static str, workload: Workload, connections: usize, window: usize) -> Row {
-    Row { name, workload, connections, window, value_bytes: DEFAULT_VALUE_BYTES }
+    Row { name, workload, connections, window, value_bytes: None }
 }
 
-static ROWS: [Row; 11] = [
+pub(crate) static ROWS: [Row; 11] = [
     row("get-pipelined", Workload::Get, 16, 32),
     row("get-64-clients", Workload::Get, 64, 1),
     row("get-1-client", Workload::Get, 1, 1),
@@ -37,7 +48,7 @@ static ROWS: [Row; 11] = [
     row("set-pipelined", Workload::Set, 16, 32),
     row("set-64-clients", Workload::Set, 64, 1),
     row("set-1-client", Workload::Set, 1, 1),
-    Row { value_bytes: 16 * 1024, ..row("set-16k", Workload::Set, 8, 8) },
+    Row { value_bytes: Some(16 * 1024), ..row("set-16k", Workload::Set, 8, 8) },
     row("churn", Workload::Churn, 16, 32),
     row("multi", Workload::Multi, 16, 32),
 ];
@@ -50,7 +61,7 @@ pub(crate) fn row_names() -> impl Iterator<Item = &'static str> {
 struct Side<'a> {
     options: &'a Options,
     servers: Vec<ServerProcess>,
-    keys: BTreeMap<usize, Keys>,
+    keys: BTreeMap<Option<usize>, Keys>,
 }
 
 impl<'a> Side<'a> {
@@ -63,7 +74,7 @@ impl<'a> Side<'a> {
         if product == Product::ZooKeeper && !options.warm_up().is_zero() {
             eprintln!("warming up {product}");
             let (addresses, length) = (side.addresses(), options.warm_up() * voters as u32);
-            workload::warm_up(&addresses, side.keys(DEFAULT_VALUE_BYTES)?, length)?;
+            workload::warm_up(&addresses, side.keys(None)?, length)?;
         }
         Ok(side)
     }
@@ -73,11 +84,10 @@ impl<'a> Side<'a> {
     }
 
     /// Creates them at first use.
-    fn keys(&mut self, value_bytes: usize) -> Result<&Keys> {
-        let value_bytes = self.options.value_bytes.unwrap_or(value_bytes);
+    fn keys(&mut self, value_bytes: Option<usize>) -> Result<&Keys> {
+        let value_bytes = self.options.value_bytes.or(value_bytes);
         if !self.keys.contains_key(&value_bytes) {
-            let count = self.options.keys.map_or(DEFAULT_KEYS, NonZeroUsize::get);
-            let keys = Keys::new(count, value_bytes);
+            let keys = self.options.keys(DEFAULT_KEYS, value_bytes);
             keys.create_on(&self.addresses())?;
             self.keys.insert(value_bytes, keys);
         }
@@ -85,8 +95,7 @@ impl<'a> Side<'a> {
     }
 
     fn measure(&mut self, row: &Row, length: Duration) -> Result<Measurement> {
-        let (addresses, shape) = (self.addresses(), (row.connections, row.window));
-        row.workload.run(&addresses, self.keys(row.value_bytes)?, shape, length)
+        row.run(&self.addresses(), self.keys(row.value_bytes)?, length)
     }
 }
 

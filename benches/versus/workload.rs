@@ -1,8 +1,8 @@
 //! The nodes that a benchmark works on, and the requests that it sends.
 
+use std::array;
 use std::net::SocketAddr;
 use std::time::{Duration, Instant};
-use std::{array, iter};
 
 use anyhow::Result;
 use fastrand::Rng;
@@ -44,8 +44,20 @@ impl Workload {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum PathShape {
+    /// 3 levels and 35 bytes, with numbered names.
+    Short,
+    /// 23 levels and 235 bytes.
+    Deep,
+    /// 3 levels, with random names of 40 bytes.
+    Random,
+}
+
 /// A subtree of equally large nodes.
 pub(crate) struct Keys {
+    /// The last is `root`.
+    ancestors: Vec<String>,
     root: String,
     parents: Vec<String>,
     paths: Vec<String>,
@@ -53,30 +65,41 @@ pub(crate) struct Keys {
 }
 
 impl Keys {
-    pub(crate) fn new(count: usize, value_bytes: usize) -> Self {
-        Self::under(format!("/values-{value_bytes}"), count, value_bytes)
+    pub(crate) fn new(count: usize, value_bytes: usize, shape: PathShape) -> Self {
+        Self::shaped(format!("/values-{value_bytes}"), count, value_bytes, shape)
     }
 
     pub(crate) fn under(root: String, count: usize, value_bytes: usize) -> Self {
+        Self::shaped(root, count, value_bytes, PathShape::Short)
+    }
+
+    fn shaped(top: String, count: usize, value_bytes: usize, shape: PathShape) -> Self {
+        let levels = if shape == PathShape::Deep { 20 } else { 0 };
+        let ancestors =
+            Vec::from_iter((0..=levels).map(|it| top.clone() + &"/subfolder".repeat(it)));
+        let (root, mut random) = (ancestors[levels].clone(), Rng::with_seed(SEED));
         let parents: Vec<_> = (0..count.div_ceil(KEYS_PER_PARENT))
             .map(|index| format!("{root}/p{index:06}"))
             .collect();
-        let path = |key| format!("{}/key-{key:011}", parents[key / KEYS_PER_PARENT]);
+        let path = |key| match (&parents[key / KEYS_PER_PARENT], shape) {
+            (parent, PathShape::Random) => format!("{parent}/_c_{:032x}-lock", random.u128(..)),
+            (parent, _) => format!("{parent}/key-{key:011}"),
+        };
         let paths = (0..count).map(path).collect();
         let mut value = vec![0; value_bytes];
         Rng::with_seed(SEED).fill(&mut value);
-        Self { root, parents, paths, value }
+        Self { ancestors, root, parents, paths, value }
     }
 
     pub(crate) fn create_on(&self, servers: &[SocketAddr]) -> Result<()> {
-        let ancestors = iter::once(&self.root).chain(&self.parents).map(|path| (path, 0));
+        let ancestors = self.ancestors.iter().chain(&self.parents).map(|path| (path, 0));
         let nodes = ancestors.chain(self.paths.iter().map(|path| (path, self.value.len())));
         load::run(servers, 1, FILL_WINDOW, Fill { nodes, random: Rng::with_seed(SEED) }).map(drop)
     }
 
     /// Much faster than [`Self::create_on`], for small values.
     pub(crate) fn create_in_multis(&self, servers: &[SocketAddr]) -> Result<()> {
-        let paths = iter::once(&self.root).chain(&self.parents).chain(&self.paths);
+        let paths = self.ancestors.iter().chain(&self.parents).chain(&self.paths);
         write_in_multis(servers, paths.map(|path| Request::create(path, &self.value)))
     }
 }
@@ -150,7 +173,7 @@ impl Script for Round<'_> {
         if now >= *self.end.get_or_insert_with(|| now + self.length) {
             return;
         }
-        let Keys { root, parents, paths, value } = self.keys;
+        let Keys { root, parents, paths, value, .. } = self.keys;
         match self.workload {
             Workload::Mixed if self.random.u8(..10) == 0 => {
                 outbox.push(Request::set(self.pick(paths), value));

@@ -3,6 +3,7 @@
 //! The sides take turns by row, not by round: their crowds of sockets would not fit in one process.
 
 mod catch_up;
+mod in_process;
 mod nodes;
 mod sessions;
 mod site;
@@ -12,6 +13,7 @@ use anyhow::{Context, Result};
 
 use crate::Options;
 use crate::report::print_header;
+use in_process::Local;
 use site::{Setup, Site};
 
 #[derive(Clone, Copy)]
@@ -29,6 +31,13 @@ struct Case {
     unit: &'static str,
     figure: Figure,
     measure: Measure,
+    in_process: Option<in_process::Measure>,
+}
+
+impl Case {
+    const fn and(self, in_process: in_process::Measure) -> Self {
+        Self { in_process: Some(in_process), ..self }
+    }
 }
 
 type Measure = fn(&mut Site<'_>, usize) -> Result<f64>;
@@ -40,12 +49,12 @@ const fn rate(
     counted: &'static str,
     measure: Measure,
 ) -> Case {
-    Case { name, setup, sizes, unit, figure: Figure::Rate(counted), measure }
+    Case { name, setup, sizes, unit, figure: Figure::Rate(counted), measure, in_process: None }
 }
 
 const fn catch_up(name: &'static str, measure: Measure) -> Case {
     let (setup, sizes) = (Setup::Ensemble, [10_000, 1_000_000]);
-    Case { name, setup, sizes, unit: "nodes", figure: Figure::Millis, measure }
+    Case { name, setup, sizes, unit: "nodes", figure: Figure::Millis, measure, in_process: None }
 }
 
 /// Cases that share servers stand together, and those that leave much data behind come last.
@@ -53,20 +62,29 @@ static CASES: [Case; 16] = {
     use Setup::{Ensemble, Plain, Tls};
     let values = ([10_000, 1_000_000], "bytes");
     [
-        rate("fan-out", Plain, ([50, 5000], "sessions"), "events", sessions::fan_out),
-        rate("recursive-watch", Plain, ([10, 1000], "levels"), "events", sessions::recursive_watch),
-        rate("sessions", Plain, ([1, 64], "at once"), "sessions", sessions::open_and_close),
+        rate("fan-out", Plain, ([50, 5000], "sessions"), "events", sessions::fan_out)
+            .and(in_process::fan_out),
+        rate("recursive-watch", Plain, ([10, 1000], "levels"), "events", sessions::recursive_watch)
+            .and(in_process::recursive_watch),
+        rate("sessions", Plain, ([1, 64], "at once"), "sessions", sessions::open_and_close)
+            .and(in_process::open_and_close),
         rate("idle", Plain, ([100, 10_000], "idle"), "reads", sessions::beside_idle),
         rate("lock", Plain, ([2, 100], "contenders"), "hand-overs", sessions::lock),
-        rate("digest-acl", Plain, ([1, 100], "entries"), "ops", nodes::digest_acl),
-        rate("quotas", Plain, ([10, 10_000], "quotas"), "writes", nodes::quotas),
-        rate("large-multi", Plain, ([50, 5000], "parts"), "parts", nodes::multis),
-        rate("large-get", Plain, values, "reads", nodes::large_reads),
-        rate("large-set", Plain, values, "writes", nodes::large_writes),
-        rate("sequential", Plain, ([1000, 1_000_000], "siblings"), "creates", nodes::sequential),
+        rate("digest-acl", Plain, ([1, 100], "entries"), "ops", nodes::digest_acl)
+            .and(in_process::digest_acl),
+        rate("quotas", Plain, ([10, 10_000], "quotas"), "writes", nodes::quotas)
+            .and(in_process::quotas),
+        rate("large-multi", Plain, ([50, 5000], "parts"), "parts", nodes::multis)
+            .and(in_process::multis),
+        rate("large-get", Plain, values, "reads", nodes::large_reads).and(in_process::large_reads),
+        rate("large-set", Plain, values, "writes", nodes::large_writes)
+            .and(in_process::large_writes),
+        rate("sequential", Plain, ([1000, 1_000_000], "siblings"), "creates", nodes::sequential)
+            .and(in_process::sequential),
         rate("tls-get", Tls, ([100, 100_000], "bytes"), "reads", tls::reads),
         rate("tls-sessions", Tls, ([1, 16], "at once"), "sessions", tls::open_and_close),
-        rate("observer", Ensemble, ([1, 512], "in flight"), "writes", nodes::through_observer),
+        rate("observer", Ensemble, ([1, 512], "in flight"), "writes", nodes::through_observer)
+            .and(in_process::through_observer),
         catch_up("catch-up-log", catch_up::from_log),
         catch_up("catch-up-wiped", catch_up::from_snapshot),
     ]
@@ -76,7 +94,7 @@ pub(crate) fn case_names() -> impl Iterator<Item = &'static str> {
     CASES.iter().map(|case| case.name)
 }
 
-fn print_row(case: &Case, size: usize, sites: &mut [Site<'_>; 2]) -> Result<()> {
+fn print_row(options: &Options, case: &Case, size: usize, sites: &mut [Site<'_>; 2]) -> Result<()> {
     let Case { name, unit, .. } = case;
     let mut figures = [0.0; 2];
     for (figure, site) in figures.iter_mut().zip(sites) {
@@ -88,7 +106,12 @@ fn print_row(case: &Case, size: usize, sites: &mut [Site<'_>; 2]) -> Result<()> 
         Figure::Rate(counted) => (format!("{counted}/s"), ours / theirs),
         Figure::Millis => ("ms".into(), theirs / ours),
     };
-    println!("| {name} | {size} {unit} | {figure} | {theirs:.0} | {ours:.0} | {ratio:.1}x |");
+    let local = case.in_process.map(|measure| measure(&Local::start(options)?, size)).transpose();
+    let local = local.with_context(|| format!("`{name}` failed in process at size {size}"))?;
+    let local = local.map_or(String::new(), |figure| format!("{figure:.0}"));
+    println!(
+        "| {name} | {size} {unit} | {figure} | {theirs:.0} | {ours:.0} | {ratio:.1}x | {local} |"
+    );
     Ok(())
 }
 
@@ -96,7 +119,7 @@ pub(crate) fn compare(options: &Options) -> Result<()> {
     raise_file_limit()?;
     let [reference, subject] = options.products();
     let (theirs, ours) = (reference.to_string(), subject.to_string());
-    print_header(&["case", "size", "figure", &theirs, &ours, "ratio"]);
+    print_header(&["case", "size", "figure", &theirs, &ours, "ratio", "in process"]);
     let chosen = Vec::from_iter(CASES.iter().filter(|case| options.has_chosen(case.name)));
     for cases in chosen.chunk_by(|first, second| first.setup == second.setup) {
         let start = |product| Site::start(options, product, cases[0].setup);
@@ -105,7 +128,7 @@ pub(crate) fn compare(options: &Options) -> Result<()> {
         // A tree only grows, so both ways of catching up go first on the small one.
         rows.sort_by_key(|&(case, step)| matches!(case.figure, Figure::Millis).then_some(step));
         for (case, step) in rows {
-            print_row(case, case.sizes[step].div_ceil(options.shrink.get()), &mut sites)?;
+            print_row(options, case, case.sizes[step].div_ceil(options.shrink.get()), &mut sites)?;
         }
     }
     Ok(())

@@ -42,20 +42,26 @@ pub(super) fn digest_acl(site: &mut Site<'_>, entries: usize) -> Result<f64> {
     })
 }
 
+/// Paths below `root`, and the nodes and data that make them and give each a hard quota.
+pub(super) fn quota_nodes(root: &str, count: usize) -> (Vec<String>, Vec<(String, String)>) {
+    let paths = Vec::from_iter((0..count).map(|index| format!("{root}/tenant-{index}")));
+    let limits = format!("count=-1,bytes=-1=;byteHardLimit={};countHardLimit=10", VALUE.len());
+    let mut nodes = vec![(format!("/zookeeper/quota{root}"), String::new())];
+    for path in &paths {
+        nodes.extend([
+            (path.clone(), String::new()),
+            (format!("/zookeeper/quota{path}"), String::new()),
+            (format!("/zookeeper/quota{path}/zookeeper_limits"), limits.clone()),
+            (format!("/zookeeper/quota{path}/zookeeper_stats"), "count=0,bytes=0".into()),
+        ]);
+    }
+    (paths, nodes)
+}
+
 /// Pipelined writes of changing length, each to one of many nodes with a hard quota.
 pub(super) fn quotas(site: &mut Site<'_>, count: usize) -> Result<f64> {
     let (root, mut client) = site.new_node(b"")?;
-    let paths = Vec::from_iter((0..count).map(|index| format!("{root}/tenant-{index}")));
-    let limits = format!("count=-1,bytes=-1=;byteHardLimit={};countHardLimit=10", VALUE.len());
-    let mut nodes = vec![(format!("/zookeeper/quota{root}"), "")];
-    for path in &paths {
-        nodes.extend([
-            (path.clone(), ""),
-            (format!("/zookeeper/quota{path}"), ""),
-            (format!("/zookeeper/quota{path}/zookeeper_limits"), &limits),
-            (format!("/zookeeper/quota{path}/zookeeper_stats"), "count=0,bytes=0"),
-        ]);
-    }
+    let (paths, nodes) = quota_nodes(&root, count);
     let creates = nodes.iter().map(|(path, data)| Request::create(path, data.as_bytes()));
     write_in_multis(&[site.address()], creates)?;
 

@@ -4,10 +4,12 @@ use std::io::{Read, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
+use mio::net::TcpStream;
+use mio::{Events, Interest, Poll, Token};
 
 use super::site::{Site, VALUE};
 use crate::clients::{call, call_all, close_all, expect_event, in_parallel, steps_per_second};
-use crate::support::wire::{Connection, EPHEMERAL, Request, SEQUENTIAL};
+use crate::support::wire::{Connection, EPHEMERAL, PATIENCE, Request, SEQUENTIAL};
 use crate::workload::{Workload, write_in_multis};
 
 const DELETED: i32 = 2;
@@ -25,17 +27,31 @@ fn crowd(site: &Site<'_>, size: usize) -> Result<Vec<Connection>> {
 pub(super) fn fan_out(site: &mut Site<'_>, sessions: usize) -> Result<f64> {
     let (path, writer) = site.new_node(VALUE)?;
     let mut watchers = crowd(site, sessions)?;
-    for watcher in &mut watchers {
+    let (poll, events) = (Poll::new()?, Events::with_capacity(sessions));
+    let mut polled = Vec::new();
+    for (index, watcher) in watchers.iter_mut().enumerate() {
         call(watcher, Request::AddWatch { path: &path, recursive: false })?;
+        polled.push(TcpStream::from_std(watcher.socket().try_clone()?));
+        poll.registry().register(&mut polled[index], Token(index), Interest::READABLE)?;
     }
-    let mut clients = [(writer, watchers)];
+    let mut clients = [(writer, watchers, poll, events)];
     let writes = site.median(|length| {
-        steps_per_second(&mut clients, length, |(writer, watchers)| {
+        steps_per_second(&mut clients, length, |(writer, watchers, poll, events)| {
             call(writer, Request::set(&path, VALUE))?;
-            watchers.iter_mut().try_for_each(|it| expect_event(it, DATA_CHANGED, &path))
+            // In the order of arrival, which differs between the servers.
+            let mut missing = sessions;
+            while missing > 0 {
+                poll.poll(events, Some(PATIENCE))?;
+                ensure!(!events.is_empty(), "{missing} sessions had no event");
+                for Token(index) in events.iter().map(|event| event.token()) {
+                    expect_event(&mut watchers[index], DATA_CHANGED, &path)?;
+                    missing -= 1;
+                }
+            }
+            Ok(())
         })
     })?;
-    let [(writer, watchers)] = clients;
+    let [(writer, watchers, ..)] = clients;
     close_all(watchers.into_iter().chain([writer]))?;
     Ok(writes * sessions as f64)
 }

@@ -56,7 +56,8 @@ impl<'a> Site<'a> {
             Setup::Ensemble => Ensemble::start(product, VOTERS, 1, &settings)?,
             _ => Ensemble { servers: vec![ServerProcess::standalone(product, &settings)?] },
         };
-        let (keys, servers) = (Keys::new(DEFAULT_KEYS, DEFAULT_VALUE_BYTES), ensemble.addresses());
+        let (keys, servers) =
+            (Keys::new(DEFAULT_KEYS, DEFAULT_VALUE_BYTES, options.paths), ensemble.addresses());
         keys.create_on(&servers)?;
         let mut site =
             Self { options, product, ensemble, secure_port, keys, filled: 0, paths_given: 0 };

@@ -1,6 +1,7 @@
 //! The cases with mutual TLS.
 
 use std::fs;
+use std::io::{self, BufReader, Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,7 +21,30 @@ use crate::support::wire::{Connection, Request};
 const READERS: usize = 4;
 const BATCH: usize = 64;
 
-type Secure = Connection<StreamOwned<ClientConnection, TcpStream>>;
+type Secure = Connection<StreamOwned<ClientConnection, Buffered>>;
+
+/// rustls reads 4 KiB at a time, which would make this client slower than either server.
+struct Buffered(BufReader<TcpStream>);
+
+impl Read for Buffered {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+impl Write for Buffered {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.get_mut().write(bytes)
+    }
+
+    fn write_vectored(&mut self, slices: &[io::IoSlice<'_>]) -> io::Result<usize> {
+        self.0.get_mut().write_vectored(slices)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.get_mut().flush()
+    }
+}
 
 /// A port for TLS, with one P-256 certificate that serves as server, client and authority.
 pub(super) struct SecurePort {
@@ -69,6 +93,7 @@ fn connect(site: &Site<'_>) -> Result<Secure> {
     let port = site.secure_port.as_ref().context("the server has no port for TLS")?;
     let tls = ClientConnection::new(port.client.clone(), "localhost".try_into()?)?;
     let socket = Connection::open(port.address)?.into_socket();
+    let socket = Buffered(BufReader::with_capacity(128 << 10, socket));
     start_session(Connection::over(StreamOwned::new(tls, socket)))
 }
 
