@@ -97,7 +97,7 @@ impl Output<'_> {
         each(MetricType::Gauge, "zoolet_stage_queued_batches", help, |mut metric, stage| {
             metric.encode_gauge(&(stage.queued_batches as i64))
         })?;
-        let help = "The time that the stage takes over a batch. One in 16 is timed.";
+        let help = "The time that the stage takes over a batch. One in 64 is timed.";
         each(MetricType::Histogram, "zoolet_stage_seconds", help, |metric, stage| {
             histogram(metric, &stage.latency)
         })

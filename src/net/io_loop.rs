@@ -28,8 +28,9 @@ const WAKE: Token = Token(usize::MAX);
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Sockets with more to do get this many turns before the thread looks for other traffic.
 const REPEAT_TURNS: usize = 16;
+/// Sockets with letters get this many, so a change with thousands of watchers holds up no one else.
+const WOKEN_TURNS: usize = 128;
 const SUBMIT_BYTES: usize = 256 << 10;
-const LIGHT_LOAD_BYTES: usize = 64 << 10;
 const IDLE: u64 = u64::MAX;
 
 /// How other threads reach this one.
@@ -84,8 +85,9 @@ pub(super) struct IoLoop {
     round: Round,
     scratch: Scratch,
     buffers: Buffers,
-    /// Sockets that have news, and those that had more to do after their turn.
+    /// Sockets that have traffic, those that have letters, and those with more to do after a turn.
     fresh: Vec<usize>,
+    woken: VecDeque<usize>,
     repeat: VecDeque<usize>,
     room: Option<EventListener>,
     waiting_for_room: Vec<usize>,
@@ -118,6 +120,7 @@ impl IoLoop {
             round: Round::new(service),
             scratch: Scratch::default(),
             fresh: Vec::new(),
+            woken: VecDeque::new(),
             repeat: VecDeque::new(),
             room: None,
             waiting_for_room: Vec::new(),
@@ -136,6 +139,9 @@ impl IoLoop {
             self.scratch.written = 0;
             fresh.drain(..).for_each(|token| self.take_turn(token));
             self.fresh = fresh;
+            for _ in 0..self.woken.len().min(WOKEN_TURNS) {
+                self.woken.pop_front().into_iter().for_each(|token| self.take_turn(token));
+            }
             self.scratch.written = 0;
             for _ in 0..self.repeat.len().min(REPEAT_TURNS) {
                 self.repeat.pop_front().into_iter().for_each(|token| self.take_turn(token));
@@ -148,20 +154,16 @@ impl IoLoop {
 
     fn wait(&mut self, events: &mut Events) -> io::Result<()> {
         let mut mail = self.inbox.mail.lock();
-        mail.is_asleep = !mail.is_unread && self.repeat.is_empty() && self.fresh.is_empty();
+        let has_turns = !(self.fresh.is_empty() && self.woken.is_empty() && self.repeat.is_empty());
+        mail.is_asleep = !mail.is_unread && !has_turns;
         let retry_at = self.acceptor.as_ref().and_then(|acceptor| acceptor.retry_at);
         let retry = retry_at.map(|time| time.saturating_duration_since(Instant::now()));
         let timeout = if mail.is_asleep { retry } else { Some(Duration::ZERO) };
         drop(mail);
         self.inbox.busy_since_nanos.store(IDLE, Ordering::Relaxed);
-        // With much in the chain, its threads have more use for the core.
-        match self.round.service.chain.engine.budget.used() {
-            queued if queued > LIGHT_LOAD_BYTES || timeout == Some(Duration::ZERO) => {
-                self.poll.wait(events, timeout)?
-            }
-            0 => self.poll.wait_alertly(events, timeout, Expected::Request)?,
-            _ => self.poll.wait_alertly(events, timeout, Expected::Reply)?,
-        }
+        let is_empty = self.round.service.chain.engine.budget.used() == 0;
+        let expected = if is_empty { Expected::Request } else { Expected::Reply };
+        self.poll.wait(events, timeout, expected)?;
         self.round.now = self.round.service.chain.engine.session_time();
         self.inbox.busy_since_nanos.store(self.round.now.as_nanos() as u64, Ordering::Relaxed);
         Ok(())
@@ -182,11 +184,15 @@ impl IoLoop {
         let (woken, accepted) =
             (std::mem::take(&mut mail.woken), std::mem::take(&mut mail.accepted));
         drop(mail);
-        woken.into_iter().for_each(|token| self.schedule(token));
         for event in events {
             if let Some(socket) = self.sockets.get_mut(event.token().0) {
                 socket.notice(event);
                 self.schedule(event.token().0);
+            }
+        }
+        for token in woken {
+            if self.claim_turn(token) {
+                self.woken.push_back(token);
             }
         }
         accepted.into_iter().for_each(|(stream, info)| self.adopt(stream, info));
@@ -195,12 +201,13 @@ impl IoLoop {
         }
     }
 
+    /// False if the socket is gone, or has a turn coming already.
+    fn claim_turn(&mut self, token: usize) -> bool {
+        self.sockets.get_mut(token).is_some_and(|it| !std::mem::replace(&mut it.is_scheduled, true))
+    }
+
     fn schedule(&mut self, token: usize) {
-        if self
-            .sockets
-            .get_mut(token)
-            .is_some_and(|it| !std::mem::replace(&mut it.is_scheduled, true))
-        {
+        if self.claim_turn(token) {
             self.fresh.push(token);
         }
     }

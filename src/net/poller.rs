@@ -37,22 +37,25 @@ impl Poller {
         self.poll.registry()
     }
 
-    pub(crate) fn wait(&mut self, events: &mut Events, limit: Option<Duration>) -> io::Result<()> {
+    fn poll(&mut self, events: &mut Events, limit: Option<Duration>) -> io::Result<()> {
         match self.poll.poll(events, limit) {
             Err(error) if error.kind() == ErrorKind::Interrupted => Ok(()),
             polled => polled,
         }
     }
 
-    /// The same, but it stays awake for a moment if the last wait of this kind was that short, or
-    /// `limit` is. Waking a sleeping core takes as long as a whole round trip on loopback, and a
-    /// sleep is rounded up to a millisecond.
-    pub(crate) fn wait_alertly(
+    /// It stays awake for a moment if the last wait of this kind was that short, or `limit` is.
+    /// Waking a sleeping core takes as long as a whole round trip on loopback, and a sleep is
+    /// rounded up to a millisecond.
+    pub(crate) fn wait(
         &mut self,
         events: &mut Events,
         limit: Option<Duration>,
         expected: Expected,
     ) -> io::Result<()> {
+        if limit == Some(Duration::ZERO) {
+            return self.poll(events, limit);
+        }
         let (start, moment) = match expected {
             Expected::Request => (Instant::now(), Duration::from_micros(60)),
             Expected::Reply => (Instant::now(), Duration::from_micros(250)),
@@ -69,14 +72,14 @@ impl Poller {
             if may_yield {
                 std::thread::yield_now();
             }
-            self.wait(events, Some(Duration::ZERO))?;
+            self.poll(events, Some(Duration::ZERO))?;
             waited = start.elapsed();
         }
         if waited > LOST_CORE {
             self.sleeps_until = start + SHYNESS * waited.min(10 * LOST_CORE);
         }
         if events.is_empty() {
-            self.wait(events, limit.map(|limit| limit.saturating_sub(waited)))?;
+            self.poll(events, limit.map(|limit| limit.saturating_sub(waited)))?;
         }
         if !events.is_empty() || limit.is_none_or(|limit| limit >= moment) {
             self.last_waits[expected as usize] = start.elapsed();

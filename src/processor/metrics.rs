@@ -74,6 +74,6 @@ pub struct StageStatus {
     pub queued_batches: usize,
     /// Requests that it has been given.
     pub requests: u64,
-    /// The time that it takes over a batch. One batch in 16 is timed.
+    /// The time that it takes over a batch. One batch in 64 is timed.
     pub latency: Histogram,
 }

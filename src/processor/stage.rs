@@ -81,7 +81,7 @@ impl Stage {
 
     pub(super) fn process(&mut self, batch: &mut Vec<Request>) -> Result<(), Fault> {
         // Reading the clock costs as much as some stages do.
-        const TIMED_ONE_IN: u64 = 16;
+        const TIMED_ONE_IN: u64 = 64;
         let requests = &self.figures.requests;
         requests.store(requests.load(Relaxed) + batch.len() as u64, Relaxed);
         self.batches += 1;

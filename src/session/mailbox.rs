@@ -161,7 +161,7 @@ impl Mailbox {
         const KEPT_CAPACITY: usize = 64;
         let mut contents = self.contents.lock();
         if !contents.letters.is_empty() {
-            letters.append(&mut contents.letters);
+            std::mem::swap(letters, &mut contents.letters);
             contents.letters.shrink_to(KEPT_CAPACITY);
             contents.event_bytes = 0;
         }

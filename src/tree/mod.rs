@@ -109,13 +109,10 @@ impl Tree {
         self.id_of(path).map(|id| &self.nodes[id])
     }
 
-    /// Makes what is about to be done at these paths quicker, in a tree too large for the cache.
-    #[inline]
+    /// Makes what is about to be done at these paths quicker. Their nodes are seldom in this core's
+    /// cache, either because the tree is large or because another thread has just used them.
     pub(crate) fn warm<'a>(&self, paths: impl Iterator<Item = &'a str>) {
-        const CACHED_NODES: usize = 30_000;
-        if self.node_count() > CACHED_NODES {
-            self.index.warm(paths.take(4 * WARMED_AT_ONCE), &self.nodes);
-        }
+        self.index.warm(paths.take(4 * WARMED_AT_ONCE), &self.nodes);
     }
 
     #[inline]

@@ -119,11 +119,9 @@ impl Links {
         let is_idle = self.links.values().all(|link| !link.is_readable)
             && self.state.compare_exchange(AWAKE, ASLEEP, SeqCst, SeqCst).is_ok();
         let longest = if self.lookups.is_empty() { LOOK_AROUND } else { LOOKUP_PAUSE };
-        let limit = Some(pause.map_or(longest, |it| it.min(longest)));
-        let polled = match is_idle {
-            true => self.poll.wait_alertly(events, limit, Expected::Reply),
-            false => self.poll.wait(events, Some(Duration::ZERO)),
-        };
+        let longest = if is_idle { longest } else { Duration::ZERO };
+        let limit = pause.map_or(longest, |it| it.min(longest));
+        let polled = self.poll.wait(events, Some(limit), Expected::Reply);
         self.state.store(AWAKE, SeqCst);
         polled
     }
