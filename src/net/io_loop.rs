@@ -31,6 +31,8 @@ const REPEAT_TURNS: usize = 16;
 /// Sockets with letters get this many, so a change with thousands of watchers holds up no one else.
 const WOKEN_TURNS: usize = 128;
 const SUBMIT_BYTES: usize = 256 << 10;
+/// While every pass brings more requests, they are kept this long at most, to share a flush.
+const GATHERING: Duration = Duration::from_micros(100);
 const IDLE: u64 = u64::MAX;
 
 /// How other threads reach this one.
@@ -130,32 +132,42 @@ impl IoLoop {
     }
 
     pub(super) fn run(mut self) -> Result<(), Fault> {
-        let mut events = Events::with_capacity(1024);
+        let (mut events, mut gathering_since) = (Events::with_capacity(1024), Instant::now());
         while !self.inbox.is_stopping.load(Ordering::Acquire) {
             self.wait(&mut events)
                 .map_err(|error| Fault::new(format_args!("cannot poll: {error}")))?;
+            let gathered = self.round.batch.len();
+            if gathered == 0 {
+                gathering_since = Instant::now();
+            }
             self.notice(&events);
-            let mut fresh = std::mem::take(&mut self.fresh);
-            self.scratch.written = 0;
-            fresh.drain(..).for_each(|token| self.take_turn(token));
-            self.fresh = fresh;
-            for _ in 0..self.woken.len().min(WOKEN_TURNS) {
-                self.woken.pop_front().into_iter().for_each(|token| self.take_turn(token));
+            self.take_turns();
+            if self.round.batch.len() == gathered || gathering_since.elapsed() > GATHERING {
+                self.submit();
             }
-            self.scratch.written = 0;
-            for _ in 0..self.repeat.len().min(REPEAT_TURNS) {
-                self.repeat.pop_front().into_iter().for_each(|token| self.take_turn(token));
-            }
-            self.submit();
             self.close_overdue();
         }
         Ok(())
     }
 
+    fn take_turns(&mut self) {
+        let mut fresh = std::mem::take(&mut self.fresh);
+        self.scratch.written = 0;
+        fresh.drain(..).for_each(|token| self.take_turn(token));
+        self.fresh = fresh;
+        for _ in 0..self.woken.len().min(WOKEN_TURNS) {
+            self.woken.pop_front().into_iter().for_each(|token| self.take_turn(token));
+        }
+        self.scratch.written = 0;
+        for _ in 0..self.repeat.len().min(REPEAT_TURNS) {
+            self.repeat.pop_front().into_iter().for_each(|token| self.take_turn(token));
+        }
+    }
+
     fn wait(&mut self, events: &mut Events) -> io::Result<()> {
         let mut mail = self.inbox.mail.lock();
         let has_turns = !(self.fresh.is_empty() && self.woken.is_empty() && self.repeat.is_empty());
-        mail.is_asleep = !mail.is_unread && !has_turns;
+        mail.is_asleep = !mail.is_unread && !has_turns && self.round.batch.is_empty();
         let retry_at = self.acceptor.as_ref().and_then(|acceptor| acceptor.retry_at);
         let retry = retry_at.map(|time| time.saturating_duration_since(Instant::now()));
         let timeout = if mail.is_asleep { retry } else { Some(Duration::ZERO) };
