@@ -35,7 +35,9 @@ impl<'a> Visitor<'a> {
         let may_need_certificate =
             authenticator.has_x509 && gauges.ports.get().is_none_or(|ports| ports.plain.is_none());
         let is_admitted = authenticator.admits(&identities) && !may_need_certificate;
-        let attachment = Arc::new(Attachment::new(engine.new_key(), SessionId(0), identities));
+        let mut attachment = Attachment::new(engine.new_key(), SessionId(0), identities);
+        attachment.budget = Some(engine.budget.clone());
+        let attachment = Arc::new(attachment);
         attachment.set_connected(true, &mut Wakeups::default());
         Ok(Self { chain: &gauges.chain, attachment, is_admitted })
     }

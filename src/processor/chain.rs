@@ -175,12 +175,7 @@ impl Chain {
     /// itself.
     pub(crate) fn submit(&self, mut batch: Vec<Request>, carry: bool) {
         let budget = &self.engine.budget;
-        let mut total = 0;
-        for request in &mut batch {
-            request.credit = request.operation.weight();
-            total += request.credit;
-        }
-        budget.take(total);
+        budget.take(batch.iter_mut().map(Request::take_credit).sum());
         if !self.is_inside() {
             self.run(0, self.sections[0].stages.lock(), batch, carry);
             return self.settle();

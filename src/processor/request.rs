@@ -90,6 +90,12 @@ impl Request {
         Some(Self::new(caller.clone(), resume, Destination::Nowhere))
     }
 
+    /// Returns the bytes to charge. Dropping it gives back just those.
+    pub(super) fn take_credit(&mut self) -> usize {
+        self.credit = self.caller.budget.as_ref().map_or(0, |_| self.operation.weight());
+        self.credit
+    }
+
     /// Has the reply put in a new slot.
     pub(crate) fn reply_to_slot(&mut self) -> Slot {
         let slot = Slot::default();

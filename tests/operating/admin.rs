@@ -150,6 +150,7 @@ fn nothing_shows_that_an_anonymous_client_may_not_read() -> Outcome {
         assert_eq!(get(&server, &format!("/api/node?path={path}")).0, 403);
     }
     assert_eq!(server.status().zxid, zxid, "looking writes nothing");
+    assert_eq!(server.status().queued_bytes, 0, "and keeps nothing");
     Ok(())
 }
 
