@@ -78,18 +78,20 @@ impl Run {
     /// Returns the upper part if that makes it too long.
     fn insert<'a>(&mut self, id: NodeId, name: impl NameOf<'a>) -> Option<Self> {
         let offset = self.after(name(id), name);
-        let kept = if offset == LONGEST_RUN { LONGEST_RUN } else { LONGEST_RUN / 2 };
         if self.ids.len() < LONGEST_RUN {
             self.put(offset, id, name);
             return None;
         }
+        // Names that keep rising leave full runs. The last goes along, or each name that came
+        // between it and the new one would split this run again.
+        let kept = if offset == LONGEST_RUN { LONGEST_RUN - 1 } else { LONGEST_RUN / 2 };
         let mut upper = Self { ids: self.ids.split_off(kept), ..Self::default() };
         match offset.checked_sub(kept) {
             Some(offset) => upper.ids.insert(offset, id),
             None => self.ids.insert(offset, id),
         }
         self.make_keys(name);
-        if upper.ids.len() > 1 {
+        if upper.ids.len() > 2 {
             upper.make_keys(name);
         }
         Some(upper)
@@ -186,6 +188,16 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+
+    #[test]
+    fn falling_names_behind_a_full_run_share_runs() {
+        let names = Vec::from_iter((0..10_000).map(|id| format!("{id:04}")));
+        let mut children = Children::NONE;
+        for id in (0..LONGEST_RUN).chain((LONGEST_RUN..names.len()).rev()) {
+            children.insert(id as NodeId, |id| &*names[id as usize]);
+        }
+        assert!(children.0.unwrap().later.len() <= names.len() / (LONGEST_RUN / 2));
+    }
 
     #[test]
     fn behaves_as_a_sorted_set() {
