@@ -105,12 +105,12 @@ fn nonsense_on_a_members_port_closes_that_link_alone() -> TestResult {
     let mut random = fastrand::Rng::with_seed(5);
     let mut nonsense = vec![
         b"GET / HTTP/1.1\r\n\r\n".to_vec(),
-        b"ZLT-PEER\x02".to_vec(),
-        b"ZLT-PEER\x01\xff\xff\xff\xff".to_vec(),
+        b"ZLT-PEER\x01".to_vec(),
+        b"ZLT-PEER\x02\xff\xff\xff\xff".to_vec(),
     ];
     nonsense.extend((0..50).map(|_| {
         let body = std::iter::repeat_with(|| random.u8(..12)).take(40);
-        [b"ZLT-PEER\x01\x28\0\0\0".to_vec(), body.collect(), vec![0xff; 4]].concat()
+        [b"ZLT-PEER\x02\x28\0\0\0".to_vec(), body.collect(), vec![0xff; 4]].concat()
     }));
     for bytes in nonsense {
         let mut link = TcpStream::connect(members[0].address())?;

@@ -10,7 +10,7 @@ use crate::model::Limits;
 use crate::net::Stream;
 
 /// The last byte is the version of all that follows.
-const GREETING: &[u8] = b"ZLT-PEER\x01";
+const GREETING: &[u8] = b"ZLT-PEER\x02";
 const KEPT_BUFFER_BYTES: usize = 1 << 20;
 /// Members report several times a second, so a link that stays silent leads nowhere.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(5);
