@@ -28,6 +28,11 @@ pub trait Disk: Send + Sync + 'static {
     /// Removes a file.
     fn remove(&self, file: &Path) -> io::Result<()>;
 
+    /// Removes a file that may be large, as slowly as it takes not to hold up others' flushes.
+    fn remove_gently(&self, file: &Path) -> io::Result<()> {
+        self.remove(file)
+    }
+
     /// Makes the directory's creations, renames and removals durable.
     fn sync_dir(&self, dir: &Path) -> io::Result<()>;
 }

@@ -69,6 +69,20 @@ impl Disk for OsDisk {
         fs::remove_file(file)
     }
 
+    /// The blocks are freed a few at a time, unless another name still leads to them.
+    #[cfg(unix)]
+    fn remove_gently(&self, file: &Path) -> io::Result<()> {
+        use std::os::unix::fs::MetadataExt;
+        const STEP: u64 = 4 << 20;
+
+        let opened = OpenOptions::new().write(true).open(file);
+        self.remove(file)?;
+        let Ok(orphan) = opened else { return Ok(()) };
+        let metadata = orphan.metadata()?;
+        let steps = if metadata.nlink() == 0 { metadata.len() / STEP } else { 0 };
+        (1..steps).rev().try_for_each(|step| orphan.set_len(step * STEP).and(orphan.sync_data()))
+    }
+
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {
         // Windows cannot open a directory as a file; NTFS journals the entries itself.
         if cfg!(unix) { File::open(dir)?.sync_all() } else { Ok(()) }
@@ -110,5 +124,24 @@ impl DiskFile for File {
 
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gentle_removal_frees_a_file_in_steps_and_spares_one_with_a_link() -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let [first, second] = ["first", "second"].map(|name| folder.path().join(name));
+        let file = OsDisk.create(&first)?;
+        file.truncate(20 << 20)?;
+        fs::hard_link(&first, &second)?;
+        OsDisk.remove_gently(&first)?;
+        assert_eq!((first.exists(), file.size()?), (false, 20 << 20));
+        OsDisk.remove_gently(&second)?;
+        assert_eq!((second.exists(), file.size()?), (false, 4 << 20));
+        Ok(())
     }
 }

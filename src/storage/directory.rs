@@ -1,7 +1,7 @@
 //! The files of a data directory: their names, and the steps that change them safely.
 
 use std::any::Any;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -120,8 +120,17 @@ impl Directory {
 
     /// Removes a file that nothing needs. A failure costs only space, until the next purge.
     pub(super) fn discard(&self, name: Name) {
+        self.discard_by(name, |disk, path| disk.remove(path));
+    }
+
+    /// The same, in the background of a log that is being written.
+    pub(super) fn discard_gently(&self, name: Name) {
+        self.discard_by(name, |disk, path| disk.remove_gently(path));
+    }
+
+    fn discard_by(&self, name: Name, remove: fn(&dyn Disk, &Path) -> io::Result<()>) {
         let path = self.path(name);
-        match self.disk.remove(&path) {
+        match remove(&*self.disk, &path) {
             Err(error) if error.kind() != ErrorKind::NotFound => {
                 let path = &*path.to_string_lossy();
                 tracing::warn!(path, %error, "cannot remove an unused file");

@@ -3,7 +3,6 @@
 //! A file is durable before the manifest names it, and is removed only after the manifest has
 //! stopped naming it.
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -133,7 +132,8 @@ impl Store {
             manifest.bases.drain(..surplus);
         })?;
         tracing::debug!(snapshot, zxid, "snapshot written");
-        self.purge(false)
+        self.unused(false)?.into_iter().for_each(|name| self.directory.discard_gently(name));
+        Ok(())
     }
 
     /// Writes a snapshot durably, and returns its number. The manifest has yet to name it.
@@ -152,9 +152,15 @@ impl Store {
         Ok((snapshot, self.directory.disk.create(&path).during("create", &path)?))
     }
 
-    /// Removes the files that the manifest does not name. Newer ones may be in the making, and go
-    /// only if `all` is set.
+    /// Removes the [unused](Self::unused) files.
     pub(super) fn purge(&self, all: bool) -> Result<()> {
+        self.unused(all)?.into_iter().for_each(|name| self.directory.discard(name));
+        Ok(())
+    }
+
+    /// The files that the manifest does not name, less those kept for reuse. Newer ones may be in
+    /// the making, and count only if `all` is set.
+    fn unused(&self, all: bool) -> Result<Vec<Name>> {
         let manifest = self.manifest.lock().clone();
         let mut recycled = self.recycled.lock();
         let mut unused = self.directory.names()?;
@@ -172,23 +178,7 @@ impl Store {
             }
             Name::Manifest | Name::Seal => false,
         });
-        drop(recycled);
-        for name in unused {
-            if !all {
-                let _ = self.wear_down(name);
-            }
-            self.directory.discard(name);
-        }
-        Ok(())
-    }
-
-    /// Frees a large file's blocks a few at a time. All at once would hold up the log's flushes.
-    fn wear_down(&self, name: Name) -> io::Result<()> {
-        const STEP: u64 = 4 << 20;
-        let file = self.directory.disk.open(&self.directory.path(name), true)?;
-        let sizes = (1..file.size()? / STEP).rev().map(|steps| steps * STEP);
-        (sizes.take_while(|_| !self.stopping.load(Ordering::Relaxed)))
-            .try_for_each(|size| file.truncate(size).and_then(|()| file.sync()))
+        Ok(unused)
     }
 
     /// Notes how background work of this kind went.
