@@ -155,6 +155,11 @@ impl Connection {
                 }
                 _ => self.close(),
             }
+            if let Some(tree) = tree.as_deref().filter(|_| frames % READS_PER_GUARD == 0)
+                && tree.outgrows_cache()
+            {
+                tree.warm(wire::leading_reads(rest).take(READS_PER_GUARD));
+            }
             frames += 1;
             tree = tree.filter(|_| frames % READS_PER_GUARD != 0);
         }

@@ -57,9 +57,16 @@ impl Index {
             let start = home(table, hash);
             black_box((start..start + 4).find_map(|bucket| table.get_bucket(bucket)).copied());
         }
-        for &(table, hash) in &places {
-            let found = table.find(widen(hash), |&(other, _)| other == hash);
-            black_box(found.map(|&(_, id)| (nodes[id].path.name.len(), nodes[id].child_count())));
+        let found =
+            places.iter().filter_map(|(it, hash)| it.find(widen(*hash), |it| it.0 == *hash));
+        let ids = Vec::from_iter(found.map(|&(_, id)| id));
+        nodes.warm(&ids);
+        for node in ids.iter().map(|&id| &nodes[id]) {
+            black_box((
+                node.path.folder.len(),
+                node.data.first().copied(),
+                node.data.last().copied(),
+            ));
         }
     }
 

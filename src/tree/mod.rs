@@ -109,6 +109,12 @@ impl Tree {
         self.id_of(path).map(|id| &self.nodes[id])
     }
 
+    /// Whether a node that is asked for is likely to be in no cache at all.
+    #[inline]
+    pub(crate) fn outgrows_cache(&self) -> bool {
+        self.node_count() > 50_000
+    }
+
     /// Makes what is about to be done at these paths quicker. Their nodes are seldom in this core's
     /// cache, either because the tree is large or because another thread has just used them.
     pub(crate) fn warm<'a>(&self, paths: impl Iterator<Item = &'a str>) {
@@ -127,7 +133,12 @@ impl Tree {
         after: &str,
     ) -> impl Iterator<Item = &'a str> + use<'a> {
         let name = move |id: NodeId| self.nodes[id].path.name.as_str();
-        parent.extras().children.after(after, name).flatten().map(move |&id| name(id))
+        let runs = parent.extras().children.after(after, name).inspect(|run| {
+            if self.outgrows_cache() {
+                self.nodes.warm(run);
+            }
+        });
+        runs.flatten().map(move |&id| name(id))
     }
 
     /// `top` and every node below it, parents first and siblings in order.

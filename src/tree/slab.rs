@@ -1,5 +1,6 @@
 //! Where nodes live: in chunks, so that growing never moves more than one.
 
+use std::hint::black_box;
 use std::ops::Index;
 
 use parking_lot::Mutex;
@@ -33,6 +34,12 @@ impl Slab {
     #[inline]
     pub(super) fn get(&self, id: NodeId) -> Option<&Node> {
         self.chunks[id as usize / CHUNK][id as usize % CHUNK].as_ref()
+    }
+
+    /// Reads these nodes and then their names, so that the processor waits for many at once.
+    pub(super) fn warm(&self, ids: &[NodeId]) {
+        ids.iter().for_each(|&id| _ = black_box((self[id].parent, self[id].path.name.len())));
+        ids.iter().for_each(|&id| _ = black_box(self[id].path.name.bytes().last()));
     }
 
     /// Every change passes through here, so that a snapshot gets the old value first.

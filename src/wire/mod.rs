@@ -9,7 +9,7 @@ mod request;
 pub(crate) use handshake::Greeting;
 pub(crate) use input::Input;
 pub(crate) use output::Output;
-pub(crate) use request::{Message, Shape, decode};
+pub(crate) use request::{Message, Shape, decode, leading_reads};
 
 pub(crate) const PING_XID: i32 = -2;
 const EVENT_XID: i32 = -1;

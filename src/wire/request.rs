@@ -49,6 +49,17 @@ pub(crate) fn decode(opcode: i32, input: &mut Input) -> Message {
     }
 }
 
+/// The paths of the plain reads that these frames start with, for a look ahead.
+pub(crate) fn leading_reads(frames: &[u8]) -> impl Iterator<Item = &str> {
+    let mut frames = Input(frames);
+    std::iter::from_fn(move || {
+        let mut frame = Input(frames.buffer().ok()??);
+        let (_xid, opcode) = (frame.int().ok()?, frame.int().ok()?);
+        let is_read = matches!(opcode, EXISTS | GET_DATA | GET_CHILDREN | GET_CHILDREN2);
+        str::from_utf8(frame.buffer().ok()?.filter(|_| is_read)?).ok()
+    })
+}
+
 fn auth(input: &mut Input) -> Result<Message> {
     input.int()?;
     Ok(Message::Auth { scheme: input.text()?.into(), credentials: input.data()? })
