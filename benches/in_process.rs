@@ -65,11 +65,12 @@ impl Workload {
         nanos
     }
 
-    fn get_beside(&self, zk: &Client, other: impl Fn(&str) + Sync) -> f64 {
+    /// Times reads while another thread calls `other` with each of `others` in turn.
+    fn get_beside(&self, zk: &Client, others: &[String], other: impl Fn(&str) + Sync) -> f64 {
         let is_done = AtomicBool::new(false);
         thread::scope(|scope| {
             let paths =
-                self.paths.iter().rev().cycle().take_while(|_| !is_done.load(Ordering::Relaxed));
+                others.iter().rev().cycle().take_while(|_| !is_done.load(Ordering::Relaxed));
             scope.spawn(|| paths.for_each(|path| other(path)));
             let nanos = self.get(zk);
             is_done.store(true, Ordering::Relaxed);
@@ -171,10 +172,17 @@ fn main() {
     );
 
     let other = memory_server.connect().unwrap();
-    let two_readers = || work.get_beside(&memory, |path| drop(black_box(other.get_data(path))));
-    compare("`get_data` beside another reader", "alone", two_readers, || work.get(&memory));
-    let with_writer =
-        || work.get_beside(&memory, |path| drop(other.set_data(path, &work.value, None)));
+    let read = |path: &str| drop(black_box(other.get_data(path).unwrap()));
+    let others = Vec::from_iter((0..keys).map(|key| format!("/services/other-{key}")));
+    others
+        .iter()
+        .for_each(|path| _ = other.create(path, &work.value, CreateMode::Persistent).unwrap());
+    for (nodes, paths) in [("other", &others), ("the same", &work.paths)] {
+        let call = format!("`get_data` beside a reader of {nodes} nodes");
+        compare(&call, "alone", || work.get_beside(&memory, paths, read), || work.get(&memory));
+    }
+    let write = |path: &str| drop(other.set_data(path, &work.value, None));
+    let with_writer = || work.get_beside(&memory, &work.paths, write);
     compare("`get_data` beside a busy writer", "alone", with_writer, || work.get(&memory));
 
     let (_server, hooked) =
