@@ -6,6 +6,8 @@ pub(crate) const ROOT: &str = "/";
 pub(crate) const SYSTEM: &str = "/zookeeper";
 pub(crate) const QUOTA: &str = "/zookeeper/quota";
 pub(crate) const CONFIG: &str = "/zookeeper/config";
+/// Parents first.
+pub(crate) const BUILT_IN: [&str; 4] = [ROOT, SYSTEM, QUOTA, CONFIG];
 
 pub(crate) fn validate(path: &str) -> Result<()> {
     match flaw(path) {
@@ -64,7 +66,7 @@ pub(crate) fn is_within(path: &str, ancestor: &str) -> bool {
 }
 
 pub(crate) fn is_built_in(path: &str) -> bool {
-    matches!(path, ROOT | SYSTEM | QUOTA | CONFIG)
+    BUILT_IN.contains(&path)
 }
 
 #[cfg(test)]

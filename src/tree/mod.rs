@@ -56,7 +56,7 @@ impl Default for Tree {
     /// The built-in nodes alone.
     fn default() -> Self {
         let mut tree = Self::empty(0);
-        for path in [path::ROOT, path::SYSTEM, path::QUOTA, path::CONFIG] {
+        for path in path::BUILT_IN {
             let mut node =
                 Node::new(Data::default(), Acls::anyone_all(), Lifetime::Persistent, 0, 0);
             if path == path::CONFIG {

@@ -58,13 +58,32 @@ impl Restore {
             }
             tree.link(parent, id);
         }
-        for built_in in [path::QUOTA, path::CONFIG] {
-            tree.existing(built_in)?;
-        }
-        if tree.nodes[root].lifetime() != Lifetime::Persistent {
-            return Err(ApplyError::new(path::ROOT, "is not persistent"));
+        for built_in in path::BUILT_IN {
+            if tree.nodes[tree.existing(built_in)?].lifetime() != Lifetime::Persistent {
+                return Err(ApplyError::new(built_in, "is not persistent"));
+            }
         }
         tree.restore_quotas();
         Ok(tree)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Acls, Data};
+
+    #[test]
+    fn a_built_in_node_that_would_be_reaped_is_refused() {
+        for odd in path::BUILT_IN {
+            let mut restore = Restore::new(0);
+            for path in path::BUILT_IN {
+                let lifetime = if path == odd { Lifetime::Container } else { Lifetime::Persistent };
+                let node = Node::new(Data::NULL, Acls::anyone_all(), lifetime, 0, 0);
+                restore.add_node(path, node).unwrap();
+            }
+            let refusal = restore.finish().err().map(|error| error.to_string());
+            assert_eq!(refusal, Some(format!("{odd:?} is not persistent")));
+        }
     }
 }
