@@ -147,7 +147,6 @@ impl fmt::Display for Member {
 pub(crate) struct Members(pub(crate) BTreeMap<u64, Member>);
 
 /// Whether more than half of these voters say yes.
-#[cfg(feature = "cluster")]
 pub(crate) fn is_majority(answers: impl Iterator<Item = bool>) -> bool {
     answers.map(|is_yes| if is_yes { 1 } else { -1 }).sum::<i64>() > 0
 }

@@ -50,13 +50,8 @@ pub(crate) fn parent(path: &str) -> &str {
     }
 }
 
-/// Where the name starts in the path of any child of `parent`.
-pub(crate) fn name_offset(parent: &str) -> usize {
-    if parent == ROOT { 1 } else { parent.len() + 1 }
-}
-
 pub(crate) fn join(parent: &str, name: &str) -> String {
-    format!("{}/{name}", &parent[..name_offset(parent) - 1])
+    format!("{}/{name}", if parent == ROOT { "" } else { parent })
 }
 
 /// Whether `path` is `ancestor` or lies below it.

@@ -308,9 +308,9 @@ impl IoLoop {
         for token in std::mem::take(&mut self.waiting_for_room) {
             if let Some(socket) = self.sockets.get_mut(token) {
                 socket.is_listed_for_room = false;
-                if !std::mem::replace(&mut socket.is_scheduled, true) {
-                    self.repeat.push_back(token);
-                }
+            }
+            if self.claim_turn(token) {
+                self.repeat.push_back(token);
             }
         }
     }
