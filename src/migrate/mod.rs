@@ -9,6 +9,7 @@ mod jaas;
 #[cfg(feature = "cluster")]
 mod members;
 mod properties;
+mod property_syntax;
 mod security;
 #[cfg(feature = "tls")]
 mod ssl;

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
-use java_properties::PropertiesIter;
-
+use super::property_syntax;
 use crate::host::read_small_file;
 
 /// Why a configuration file cannot be used.
@@ -56,15 +55,14 @@ pub(super) struct Properties {
 
 impl Properties {
     pub(super) fn read(path: &Path) -> Result<Self> {
-        let (text, mut values) = (read_text(path)?, BTreeMap::new());
-        PropertiesIter::new_with_encoding(text.as_bytes(), encoding_rs::UTF_8)
-            .read_into(|key, value| {
-                // JVM flags are spelled with these prefixes, and people copy them as they are.
-                let key = key.trim().trim_start_matches("-D");
-                let key = key.strip_prefix("zookeeper.").unwrap_or(key);
-                values.insert(key.into(), value.trim().into());
-            })
-            .map_err(|error| unreadable(path, error))?;
+        let entries = property_syntax::parse(&read_text(path)?);
+        let mut values = BTreeMap::new();
+        for (key, value) in entries.map_err(|error| unreadable(path, error))? {
+            // JVM flags are spelled with these prefixes, and people copy them as they are.
+            let key = key.trim().trim_start_matches("-D");
+            let key = key.strip_prefix("zookeeper.").unwrap_or(key);
+            values.insert(key.into(), value.trim().into());
+        }
         Ok(Self { path: path.into(), values, known: Vec::new() })
     }
 
