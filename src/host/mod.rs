@@ -10,6 +10,7 @@ mod random;
 mod thread;
 mod timers;
 mod wait;
+mod yielder;
 
 pub use clock::{Clock, SystemClock};
 pub(crate) use disk::FileReader;
@@ -25,3 +26,4 @@ pub(crate) use wait::block_on;
 #[cfg(all(feature = "cluster", feature = "testing"))]
 pub(crate) use wait::step_until;
 pub(crate) use waker_fn::waker_fn as waker_from;
+pub(crate) use yielder::Yielder;

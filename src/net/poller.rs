@@ -5,16 +5,13 @@ use std::time::{Duration, Instant};
 
 use mio::{Events, Poll, Registry};
 
-/// A yield that lasts this long has lost the core to a thread that keeps it.
-const LOST_CORE: Duration = Duration::from_millis(1);
-/// Then waits are slept through for this many times as long, since a sleeper is run first.
-const SHYNESS: u32 = 20;
+use crate::host::Yielder;
 
 pub(crate) struct Poller {
     poll: Poll,
     /// How long the last wait for a request took, and the last one for a reply.
     last_waits: [Duration; 2],
-    sleeps_until: Instant,
+    yielder: Yielder,
 }
 
 /// What is likely to end a wait.
@@ -26,11 +23,7 @@ pub(crate) enum Expected {
 
 impl Poller {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self {
-            poll: Poll::new()?,
-            last_waits: [Duration::MAX; 2],
-            sleeps_until: Instant::now(),
-        })
+        Ok(Self { poll: Poll::new()?, last_waits: [Duration::MAX; 2], yielder: Yielder::default() })
     }
 
     pub(crate) fn registry(&self) -> &Registry {
@@ -60,7 +53,7 @@ impl Poller {
             Expected::Request => (Instant::now(), Duration::from_micros(60)),
             Expected::Reply => (Instant::now(), Duration::from_micros(250)),
         };
-        let may_yield = start >= self.sleeps_until;
+        let may_yield = self.yielder.is_willing(start);
         let awake = match limit {
             Some(limit) if limit < moment => limit,
             _ if may_yield && self.last_waits[expected as usize] < moment => moment,
@@ -69,14 +62,9 @@ impl Poller {
         events.clear();
         let mut waited = Duration::ZERO;
         while events.is_empty() && waited < awake {
-            if may_yield {
-                std::thread::yield_now();
-            }
+            self.yielder.yield_if_willing();
             self.poll(events, Some(Duration::ZERO))?;
             waited = start.elapsed();
-        }
-        if waited > LOST_CORE {
-            self.sleeps_until = start + SHYNESS * waited.min(10 * LOST_CORE);
         }
         if events.is_empty() {
             self.poll(events, limit.map(|limit| limit.saturating_sub(waited)))?;

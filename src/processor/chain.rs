@@ -18,7 +18,7 @@ use parking_lot::{Mutex, MutexGuard};
 use super::router::{Router, skips_queue};
 use super::stage::Figures;
 use super::{Context, Engine, Request, Stage, StageStatus};
-use crate::host::{self, catch_panic, waker_from};
+use crate::host::{self, Yielder, catch_panic, waker_from};
 use crate::model::{Error, Fault, Operation};
 use crate::session::{Attachment, Wakeups};
 
@@ -337,9 +337,11 @@ impl Chain {
     fn serve(&self, place: usize, queue: &Receiver<Option<Vec<Request>>>) {
         let (section, mut is_open) = (&self.sections[place], true);
         // A plain `recv` yields before it sleeps, which on a busy host costs a whole time slice.
-        let mut select = Select::new();
+        let (mut select, mut yielder) = (Select::new(), Yielder::default());
         select.recv(queue);
         while is_open && let Ok(first) = select.select().recv(queue) {
+            // Waking has often put aside a thread with more to send, which can then share the batch.
+            yielder.yield_if_willing();
             let held = section.stages.lock();
             let mut batch = Vec::new();
             for message in [first].into_iter().chain(queue.try_iter().take(QUEUE_BATCHES)) {
