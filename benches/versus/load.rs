@@ -154,7 +154,7 @@ impl Client {
     }
 }
 
-fn split_frame(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+pub(crate) fn split_frame(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let (length, rest) = bytes.split_first_chunk()?;
     rest.split_at_checked(u32::from_be_bytes(*length) as usize)
 }

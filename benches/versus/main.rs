@@ -2,6 +2,7 @@
 //!
 //! `cargo bench --features cli --bench versus -- --help` lists the modes and flags.
 
+mod bare;
 mod clients;
 mod failover;
 mod footprint;
@@ -18,9 +19,10 @@ mod wide;
 mod workload;
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 use clap::{Parser, ValueEnum};
 
@@ -79,9 +81,15 @@ struct Options {
     /// Divide the sizes of `wide` by this
     #[arg(long, default_value = "1")]
     shrink: NonZeroUsize,
-    /// Put ZooKeeper on both sides, to see how much of a ratio is noise
-    #[arg(long)]
-    control: bool,
+    /// What the subject is compared with. The same on both sides shows how much is noise.
+    #[arg(long, default_value = "zookeeper", value_parser = parse_product)]
+    reference: Product,
+    /// zookeeper, zoolet, or bare: a server with no tree, which shows what this machine allows
+    #[arg(long, default_value = "zoolet", value_parser = parse_product)]
+    subject: Product,
+    /// Be the bare server, with this zoo.cfg.
+    #[arg(long, hide = true)]
+    serve_bare: Option<PathBuf>,
     /// Cargo passes this to every benchmark.
     #[arg(long = "bench", hide = true)]
     _bench: bool,
@@ -107,7 +115,15 @@ impl Options {
     }
 
     fn has_chosen(&self, row: &str) -> bool {
-        self.rows.is_empty() || self.rows.iter().any(|name| name == row)
+        self.can_run(row) && (self.rows.is_empty() || self.rows.iter().any(|name| name == row))
+    }
+
+    fn can_run(&self, row: &str) -> bool {
+        !self.has_bare_side() || bare::ROWS.contains(&row)
+    }
+
+    fn has_bare_side(&self) -> bool {
+        self.products().contains(&Product::Bare)
     }
 
     /// The median of the rounds of one figure.
@@ -117,7 +133,7 @@ impl Options {
     }
 
     fn products(&self) -> [Product; 2] {
-        [Product::ZooKeeper, if self.control { Product::ZooKeeper } else { Product::Zoolet }]
+        [self.reference, self.subject]
     }
 
     /// Measures the two sides in turn, so that a drift in the machine's speed hits both.
@@ -136,13 +152,27 @@ fn parse_seconds(text: &str) -> Result<Duration> {
     Ok(Duration::try_from_secs_f64(text.parse()?)?)
 }
 
+fn parse_product(name: &str) -> Result<Product> {
+    let mut products = [Product::ZooKeeper, Product::Zoolet, Product::Bare].into_iter();
+    let named = products.find(|product| product.to_string().eq_ignore_ascii_case(name));
+    named.context("it must be zookeeper, zoolet or bare")
+}
+
 fn main() -> Result<()> {
     let options = Options::parse();
-    let known = match options.mode {
+    if let Some(config) = &options.serve_bare {
+        return bare::serve(config);
+    }
+    let mut known = match options.mode {
         Mode::Standalone | Mode::Ensemble | Mode::Hooks => throughput::row_names().collect(),
         Mode::Wide => wide::case_names().collect(),
         _ => Vec::new(),
     };
+    known.retain(|row| options.can_run(row));
+    ensure!(
+        !known.is_empty() || !options.has_bare_side(),
+        "the bare server cannot run in this mode"
+    );
     for row in &options.rows {
         ensure!(known.contains(&&**row), "this mode has no row `{row}`; it has {known:?}");
     }

@@ -40,18 +40,23 @@ pub enum Product {
     ZooKeeper,
     /// The binary that Cargo built.
     Zoolet,
+    /// The benchmark's own executable, as a server that does only what none can avoid.
+    Bare,
 }
 
 impl Product {
     fn command(self) -> io::Result<Command> {
-        if self == Self::Zoolet {
-            let mut command = Command::new(env!("CARGO_BIN_EXE_zoolet"));
-            command.args(["serve", "--config"]);
-            return Ok(command);
-        }
-        let mut command = Command::new("java");
-        command.args(["-Dzookeeper.jmx.log4j.disable=true", "-cp", &zookeeper_classpath()?]);
-        command.arg("org.apache.zookeeper.server.quorum.QuorumPeerMain");
+        let (program, arguments): (PathBuf, &[&str]) = match self {
+            Self::Zoolet => (env!("CARGO_BIN_EXE_zoolet").into(), &["serve", "--config"]),
+            Self::Bare => (env::current_exe()?, &["--serve-bare"]),
+            Self::ZooKeeper => {
+                let main = "org.apache.zookeeper.server.quorum.QuorumPeerMain";
+                let flag = "-Dzookeeper.jmx.log4j.disable=true";
+                ("java".into(), &[flag, "-cp", &zookeeper_classpath()?, main])
+            }
+        };
+        let mut command = Command::new(program);
+        command.args(arguments);
         Ok(command)
     }
 }
@@ -61,6 +66,7 @@ impl fmt::Display for Product {
         formatter.write_str(match self {
             Self::ZooKeeper => "ZooKeeper",
             Self::Zoolet => "zoolet",
+            Self::Bare => "bare",
         })
     }
 }

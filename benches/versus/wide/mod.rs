@@ -15,6 +15,7 @@ use crate::Options;
 use crate::report::print_header;
 use in_process::Local;
 use site::{Setup, Site};
+pub(crate) use tls::provider as tls_provider;
 
 #[derive(Clone, Copy)]
 enum Figure {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use rustls::client::Resumption;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 use tempfile::TempDir;
@@ -46,6 +47,11 @@ impl Write for Buffered {
     }
 }
 
+#[expect(deprecated, reason = "it is the provider that the server uses")]
+pub(crate) fn provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 /// A port for TLS, with one P-256 certificate that serves as server, client and authority.
 pub(super) struct SecurePort {
     address: SocketAddr,
@@ -74,9 +80,7 @@ impl SecurePort {
         let mut roots = RootCertStore::empty();
         roots.add(certificate.der().clone())?;
         let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
-        #[expect(deprecated, reason = "it is the provider that the server uses")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
-        let mut client = ClientConfig::builder_with_provider(provider)
+        let mut client = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_client_auth_cert(vec![certificate.der().clone()], key)?;
