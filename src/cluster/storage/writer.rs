@@ -2,6 +2,7 @@
 //!
 //! That is done on a thread of its own, so that Raft goes on meanwhile. But a follower has little
 //! else to do, so while its disk is quick it saves two wake-ups and flushes on Raft's thread.
+//! No write waits for an observer's flush, so an observer makes few.
 
 use std::io;
 use std::sync::Arc;
@@ -16,11 +17,13 @@ use super::entries::Entries;
 use super::notes;
 use crate::cluster::runtime;
 use crate::cluster::types::{Entry, Types, weight};
-use crate::processor::Chain;
+use crate::model::Role;
+use crate::processor::{Chain, Engine};
 use crate::storage::{Log, RecordAt, StorageError, Store};
 
 const QUEUED_TASKS: usize = 128;
 const QUICK_TURN: Duration = Duration::from_micros(500);
+const OBSERVER_LINGER: Duration = Duration::from_millis(2);
 const SLOWEST_SIMULATED_FLUSH_MICROS: u64 = 4000;
 
 type Work = Box<dyn FnOnce(&mut Log) -> Result<(), StorageError> + Send>;
@@ -35,6 +38,7 @@ pub(in crate::cluster) struct Writer {
     pub(super) entries: Arc<Mutex<Entries>>,
     /// `None` for a member that logs in memory alone.
     pub(in crate::cluster) store: Option<Arc<Store>>,
+    engine: Arc<Engine>,
     tasks: Sender<Task>,
     /// Calls the thread to the tasks.
     bell: (Sender<()>, Receiver<()>),
@@ -62,21 +66,25 @@ impl Writer {
         let (shared, store) =
             (Arc::new(Mutex::new(entries)), log.as_ref().map(|it| it.store.clone()));
         let (entries, (unflushed, unlisted, last_turn)) = (shared.clone(), Default::default());
+        let engine = chain.engine.clone();
         let scribe =
             log.map(|log| Scribe { log, chain, entries, tasks, unflushed, unlisted, last_turn });
         let (bell, scribe) = (async_channel::bounded(1), Arc::new(Mutex::new(scribe)));
-        Self { entries: shared, store, tasks: sender, bell, scribe }
+        Self { entries: shared, store, engine, tasks: sender, bell, scribe }
     }
 
     /// What the log's thread does, until the writer is closed.
     pub(in crate::cluster) fn serve(&self) -> Option<impl Future<Output = ()> + use<>> {
         let is_simulated = self.store.as_ref()?.options.inline;
-        let (bell, scribe) = (self.bell.1.clone(), self.scribe.clone());
+        let (bell, scribe, engine) =
+            (self.bell.1.clone(), self.scribe.clone(), self.engine.clone());
         Some(async move {
             while bell.recv().await.is_ok() {
                 if is_simulated {
                     let micros = runtime::random() % SLOWEST_SIMULATED_FLUSH_MICROS;
                     runtime::sleep(Duration::from_micros(micros)).await;
+                } else if engine.role.load() == Role::Observer {
+                    std::thread::sleep(OBSERVER_LINGER);
                 }
                 take_turn(&mut scribe.lock());
             }
@@ -110,7 +118,7 @@ impl Writer {
         if self.tasks.is_empty() || self.bell.0.is_full() {
             return;
         }
-        match self.scribe.try_lock() {
+        match self.scribe.try_lock().filter(|_| self.engine.role.load() != Role::Observer) {
             Some(mut scribe) if scribe.as_ref().is_some_and(|it| it.last_turn < QUICK_TURN) => {
                 take_turn(&mut scribe);
             }
