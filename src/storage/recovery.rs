@@ -194,13 +194,12 @@ pub(crate) fn apply(
     let (mut txns, mut run) = (Decoder(record.txns).txns().peekable(), Vec::new());
     while txns.peek().is_some() {
         run.extend(txns.by_ref().take(WARMED_AT_ONCE));
+        run.retain(|txn| !txn.as_ref().is_ok_and(|txn| txn.zxid <= snapshot_zxid));
         tree.warm(run.iter().flatten().flat_map(|txn| txn.change.paths()));
         for txn in run.drain(..) {
             let txn = txn.map_err(|error| error.to_string())?;
-            if txn.zxid > snapshot_zxid {
-                tree.apply(&txn, &mut ()).map_err(|error| error.to_string())?;
-                visit(&txn);
-            }
+            tree.apply(&txn, &mut ()).map_err(|error| error.to_string())?;
+            visit(&txn);
         }
     }
     Ok(())
