@@ -7,23 +7,20 @@
 use std::cell::Cell;
 use std::io;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize, fence};
+use std::sync::atomic::{AtomicBool, fence};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 
-use crossbeam_channel::{Receiver, Select, Sender};
 use event_listener::EventListener;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::queue::{Outlet, Queue};
 use super::router::{Router, skips_queue};
 use super::stage::Figures;
 use super::{Context, Engine, Request, Stage, StageStatus};
-use crate::host::{self, Yielder, catch_panic, waker_from};
+use crate::host::{self, catch_panic, waker_from};
 use crate::model::{Error, Fault, Operation};
 use crate::session::{Attachment, Wakeups};
-
-/// Admission stops at half of this, so that a sender that was admitted does not block.
-const QUEUE_BATCHES: usize = 1024;
 
 thread_local! {
     /// The address of the engine whose processors this thread is running.
@@ -48,10 +45,8 @@ struct Section {
     /// `None` once they have been shut down.
     stages: Mutex<Option<Vec<Stage>>>,
     figures: Vec<(&'static str, Arc<Figures>)>,
-    /// `None` as a batch ends the thread.
-    queue: Option<Sender<Option<Vec<Request>>>>,
-    /// Batches that were sent and that the thread does not yet have under the mutex.
-    waiting: AtomicUsize,
+    /// Its thread takes from it only under the mutex.
+    queue: Option<Queue>,
     is_woken: AtomicBool,
 }
 
@@ -67,14 +62,14 @@ impl Chain {
         let has_front_hooks = front.as_ref().is_some_and(|hooks| !hooks.is_empty());
         let router = Stage::from(Router { engine: engine.clone() }).standing_for("router", false);
         let front = front.map_or(Vec::new(), |hooks| hooks.into_iter().chain([router]).collect());
-        let (front_stages, mut sections, mut queues) =
+        let (front_stages, mut sections, mut outlets) =
             (front.len(), vec![Section::default()], Vec::new());
         let mut first_core = 0;
         for (place, stage) in front.into_iter().chain(core).enumerate() {
             if stage.is_threaded == Some(true) {
-                let (sender, receiver) = crossbeam_channel::bounded(QUEUE_BATCHES);
-                queues.push((sections.len(), stage.name, receiver));
-                sections.push(Section { queue: Some(sender), ..Section::default() });
+                let (queue, outlet) = Queue::new();
+                outlets.push((sections.len(), stage.name, outlet));
+                sections.push(Section { queue: Some(queue), ..Section::default() });
             } else if place == front_stages {
                 sections.push(Section::default());
             }
@@ -96,9 +91,9 @@ impl Chain {
             threads,
         });
         chain.start_stages();
-        for (section, name, queue) in queues {
+        for (section, name, outlet) in outlets {
             let worker = chain.clone();
-            let thread = host::spawn(name, move || worker.serve(section, &queue));
+            let thread = host::spawn(name, move || worker.serve(section, outlet));
             let thread = thread.inspect_err(|_| chain.stop())?;
             chain.threads.lock().push(thread);
         }
@@ -158,8 +153,7 @@ impl Chain {
     }
 
     fn has_queue_room(&self) -> bool {
-        let first = self.sections.iter().find(|section| section.queue.is_some());
-        first.is_none_or(|section| section.waiting.load(SeqCst) < QUEUE_BATCHES / 2)
+        self.sections.iter().find_map(|section| section.queue.as_ref()).is_none_or(Queue::has_room)
     }
 
     /// `None` if more may be submitted now, or else what to wait on before asking again.
@@ -202,13 +196,13 @@ impl Chain {
         let Some(queue) = &section.queue else { return Some(section.stages.lock()) };
         if carry
             && let Some(held) = section.stages.try_lock()
-            && section.waiting.load(SeqCst) == 0
+            && queue.len() == 0
         {
             return Some(held);
         }
-        section.waiting.fetch_add(1, SeqCst);
-        if let Err(unsent) = queue.send(Some(std::mem::take(batch))) {
-            self.refuse(&mut unsent.0.unwrap_or_default(), &Error::ServerStopped);
+        queue.push(batch);
+        if !batch.is_empty() {
+            self.refuse(batch, &Error::ServerStopped);
         }
         None
     }
@@ -290,11 +284,7 @@ impl Chain {
             return;
         }
         if let Some(queue) = &section.queue {
-            section.waiting.fetch_add(1, SeqCst);
-            // A thread with a full queue is about to run anyway.
-            if queue.try_send(Some(Vec::new())).is_err() {
-                section.waiting.fetch_sub(1, SeqCst);
-            }
+            queue.wake();
         } else {
             self.is_unsettled.store(true, SeqCst);
             self.settle();
@@ -334,24 +324,11 @@ impl Chain {
         }
     }
 
-    fn serve(&self, place: usize, queue: &Receiver<Option<Vec<Request>>>) {
-        let (section, mut is_open) = (&self.sections[place], true);
-        // A plain `recv` yields before it sleeps, which on a busy host costs a whole time slice.
-        let (mut select, mut yielder) = (Select::new(), Yielder::default());
-        select.recv(queue);
-        while is_open && let Ok(first) = select.select().recv(queue) {
-            // Waking has often put aside a thread with more to send, which can then share the batch.
-            yielder.yield_if_willing();
-            let held = section.stages.lock();
-            let mut batch = Vec::new();
-            for message in [first].into_iter().chain(queue.try_iter().take(QUEUE_BATCHES)) {
-                match message {
-                    Some(more) if batch.is_empty() => batch = more,
-                    Some(mut more) => batch.append(&mut more),
-                    None => is_open = false,
-                }
-                section.waiting.fetch_sub(1, SeqCst);
-            }
+    fn serve(&self, place: usize, mut outlet: Outlet) {
+        let Section { stages, queue: Some(queue), .. } = &self.sections[place] else { return };
+        while outlet.wait() {
+            let held = stages.lock();
+            let batch = outlet.take(queue);
             self.engine.budget.wake_waiters();
             self.run(place, held, batch, false);
             self.settle();
@@ -367,8 +344,7 @@ impl Chain {
             if let Some((queue, thread)) =
                 section.queue.as_ref().and_then(|it| Some((it, threads.next()?)))
             {
-                section.waiting.fetch_add(1, SeqCst);
-                let _ = queue.send(None);
+                queue.stop();
                 host::join(thread);
             }
             Self::shut_down(&mut section.stages.lock());
@@ -382,7 +358,7 @@ impl Chain {
         let stages = self.sections.iter().flat_map(|section| {
             section.figures.iter().enumerate().map(|(place, (name, figures))| {
                 let queue = section.queue.as_ref().filter(|_| place == 0);
-                figures.status(name, queue.map(Sender::len))
+                figures.status(name, queue.map(Queue::len))
             })
         });
         stages.collect()

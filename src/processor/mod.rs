@@ -118,6 +118,7 @@ mod metrics;
 #[cfg(feature = "cluster")]
 mod observer;
 mod prep;
+mod queue;
 mod read;
 mod request;
 mod router;
