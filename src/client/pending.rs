@@ -72,6 +72,7 @@ impl<T> Pending<T> {
         Self::new(chain, State::Ready(result))
     }
 
+    #[inline]
     pub(super) fn sent(
         chain: &Arc<Chain>,
         slot: Slot,
@@ -99,8 +100,12 @@ impl<T> Pending<T> {
     }
 
     /// Blocks until the result is there.
+    #[inline]
     pub fn wait(mut self) -> Result<T> {
-        self.wait_at_most(None)
+        match self.state {
+            State::Ready(result) if self.chain.is_none() => result,
+            _ => self.wait_at_most(None),
+        }
     }
 
     /// The same, but fails with [`Error::Timeout`] after `timeout`. The wait can be repeated.

@@ -30,6 +30,7 @@ macro_rules! pick {
 pub(super) use pick;
 
 impl Pipeline<'_> {
+    #[inline]
     pub(super) fn call<T>(
         self,
         operation: Result<Operation>,
@@ -38,10 +39,13 @@ impl Pipeline<'_> {
     ) -> Pending<T> {
         let (chain, caller, root) =
             (&self.client.session.chain, &self.client.session.attachment, &self.client.root);
-        let operation = match operation.and_then(|operation| self.admit(operation)) {
+        let operation = match operation {
             Ok(operation) => operation,
             Err(error) => return Pending::ready(chain, Err(error)),
         };
+        if let Err(error) = self.admit(&operation) {
+            return Pending::ready(chain, Err(error));
+        }
         // Inside the chain, the session's earlier writes may be deferred and not yet counted.
         if chain.lets_skip(caller, &operation) && !chain.is_inside() {
             let (engine, mut wakeups) = (&*chain.engine, Wakeups::default());
@@ -59,7 +63,7 @@ impl Pipeline<'_> {
         Pending::sent(chain, slot, into, root, self.blocks)
     }
 
-    fn admit(self, operation: Operation) -> Result<Operation> {
+    fn admit(self, operation: &Operation) -> Result<()> {
         let (chain, caller) = (&self.client.session.chain, &self.client.session.attachment);
         if self.blocks && chain.is_inside() {
             return Err(Error::WouldDeadlock);
@@ -67,7 +71,7 @@ impl Pipeline<'_> {
         if !matches!(operation, Operation::OpenSession { .. }) {
             caller.check_connected()?;
         }
-        chain.engine.settings.limits.admit(&operation).map(|()| operation)
+        chain.engine.settings.limits.admit(operation)
     }
 
     fn on<T>(

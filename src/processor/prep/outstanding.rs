@@ -127,6 +127,9 @@ impl Outstanding {
     }
 
     fn get(&self, path: &str) -> Option<&Entry<Facts>> {
+        if self.nodes.is_empty() {
+            return None;
+        }
         let found = self.nodes.find(self.hasher.hash_one(path), |it| *it.path == *path);
         found.map(|it| &it.entry)
     }
