@@ -64,19 +64,18 @@ impl Workload {
         zk.sync("/").unwrap();
         nanos
     }
+}
 
-    /// Times reads while another thread calls `other` with each of `others` in turn.
-    fn get_beside(&self, zk: &Client, others: &[String], other: impl Fn(&str) + Sync) -> f64 {
-        let is_done = AtomicBool::new(false);
-        thread::scope(|scope| {
-            let paths =
-                others.iter().rev().cycle().take_while(|_| !is_done.load(Ordering::Relaxed));
-            scope.spawn(|| paths.for_each(|path| other(path)));
-            let nanos = self.get(zk);
-            is_done.store(true, Ordering::Relaxed);
-            nanos
-        })
-    }
+/// What `time` gives while another thread calls `other` with each of `others` in turn.
+fn beside(others: &[String], other: impl Fn(&str) + Sync, time: impl Fn() -> f64) -> f64 {
+    let is_done = AtomicBool::new(false);
+    thread::scope(|scope| {
+        let paths = others.iter().rev().cycle().take_while(|_| !is_done.load(Ordering::Relaxed));
+        scope.spawn(|| paths.for_each(|path| other(path)));
+        let nanos = time();
+        is_done.store(true, Ordering::Relaxed);
+        nanos
+    })
 }
 
 /// Alternates the two, and prints their medians.
@@ -177,13 +176,22 @@ fn main() {
     others
         .iter()
         .for_each(|path| _ = other.create(path, &work.value, CreateMode::Persistent).unwrap());
+    let get = || work.get(&memory);
     for (nodes, paths) in [("other", &others), ("the same", &work.paths)] {
         let call = format!("`get_data` beside a reader of {nodes} nodes");
-        compare(&call, "alone", || work.get_beside(&memory, paths, read), || work.get(&memory));
+        compare(&call, "alone", || beside(paths, read, get), get);
     }
+    // The system sometimes runs two threads on one core, which this row shows.
+    let own_map = RwLock::new(HashMap::<_, _>::from_iter(work.paths.iter().map(|it| (&**it, 0))));
+    let look_up_own = |path: &str| _ = black_box(own_map.read().unwrap()[path]);
+    compare(
+        "The lookup beside one in another map",
+        "alone",
+        || beside(&work.paths, look_up_own, lookup),
+        lookup,
+    );
     let write = |path: &str| drop(other.set_data(path, &work.value, None));
-    let with_writer = || work.get_beside(&memory, &work.paths, write);
-    compare("`get_data` beside a busy writer", "alone", with_writer, || work.get(&memory));
+    compare("`get_data` beside a busy writer", "alone", || beside(&work.paths, write, get), get);
 
     let (_server, hooked) =
         work.serve(Server::builder().in_memory().front_hook(Idle).commit_hook(Idle));
