@@ -1,5 +1,6 @@
 //! The bounded queue of batches before a threaded stage.
 
+use std::mem::take;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -13,23 +14,25 @@ use crate::host::Yielder;
 
 /// Admission stops at half of this, so that a sender that was admitted does not block.
 const BATCHES: usize = 1024;
-/// Lone requests join the last batch until it has this many.
-const JOINED_REQUESTS: usize = 512;
 
-/// It is `None` once the stage has taken it.
-type Batch = Arc<Mutex<Option<Vec<Request>>>>;
+/// Batches that travel as one. There are none once the stage has taken them.
+#[derive(Default)]
+struct Parcel {
+    requests: Vec<Request>,
+    batches: usize,
+}
 
 enum Message {
-    Work(Batch),
+    Work(Arc<Mutex<Parcel>>),
     Wake,
     Stop,
 }
 
 pub(super) struct Queue {
     sender: Sender<Message>,
-    /// Held while sending, so that no request joins a batch that another could still overtake.
-    last: CachePadded<Mutex<Batch>>,
-    /// Messages that were sent and that the thread has not yet taken.
+    /// Held while sending, so that no request joins a parcel that another could still overtake.
+    last: CachePadded<Mutex<Arc<Mutex<Parcel>>>>,
+    /// Batches that the thread has not yet taken. Any other message counts as one.
     waiting: AtomicUsize,
 }
 
@@ -60,15 +63,18 @@ impl Queue {
     pub(super) fn push(&self, batch: &mut Vec<Request>) {
         let mut last = self.last.lock();
         // A vector for each call, freed on another thread, would cost a third of a pipelined write.
-        // Only what holds credit may join, since nothing else bounds the rest.
+        // What holds no credit does not join, since only the channel bounds it.
         if matches!(&batch[..], [lone] if lone.credit > 0)
-            && let Some(earlier) = last.lock().as_mut().filter(|it| it.len() < JOINED_REQUESTS)
+            && let mut parcel = last.lock()
+            && parcel.batches > 0
         {
-            return earlier.append(batch);
+            self.waiting.fetch_add(1, SeqCst);
+            parcel.batches += 1;
+            return parcel.requests.append(batch);
         }
-        *last = Arc::new(Mutex::new(Some(std::mem::take(batch))));
+        *last = Arc::new(Mutex::new(Parcel { requests: take(batch), batches: 1 }));
         if !self.send(Message::Work(last.clone())) {
-            *batch = last.lock().take().unwrap_or_default();
+            *batch = take(&mut *last.lock()).requests;
         }
     }
 
@@ -111,15 +117,16 @@ impl Outlet {
     pub(super) fn take(&mut self, queue: &Queue) -> Vec<Request> {
         let mut batch = Vec::new();
         for message in self.first.take().into_iter().chain(self.receiver.try_iter().take(BATCHES)) {
-            match message {
-                Message::Work(more) => match more.lock().take().unwrap_or_default() {
-                    more if batch.is_empty() => batch = more,
-                    mut more => batch.append(&mut more),
-                },
-                Message::Wake => {}
-                Message::Stop => self.is_stopped = true,
+            self.is_stopped |= matches!(message, Message::Stop);
+            let Parcel { mut requests, batches } = match message {
+                Message::Work(parcel) => take(&mut *parcel.lock()),
+                Message::Wake | Message::Stop => Parcel { requests: Vec::new(), batches: 1 },
+            };
+            match batch.is_empty() {
+                true => batch = requests,
+                false => batch.append(&mut requests),
             }
-            queue.waiting.fetch_sub(1, SeqCst);
+            queue.waiting.fetch_sub(batches, SeqCst);
         }
         batch
     }
@@ -139,27 +146,27 @@ mod tests {
         sessions.into_iter().map(request).collect()
     }
 
-    fn take(queue: &Queue, outlet: &mut Outlet) -> Vec<i64> {
+    fn sessions(queue: &Queue, outlet: &mut Outlet) -> Vec<i64> {
         assert!(outlet.wait());
         outlet.take(queue).iter().map(|request| request.session().0).collect()
     }
 
     #[test]
-    fn lone_requests_join_a_batch_until_it_is_full_or_taken() {
+    fn lone_requests_travel_together_and_each_counts_towards_admission() {
         let (queue, mut outlet) = Queue::new();
-        (0..513).for_each(|id| queue.push(&mut batch([id], 1)));
-        assert_eq!(queue.len(), 2);
-        assert_eq!(take(&queue, &mut outlet), Vec::from_iter(0..513));
-        queue.push(&mut batch([513], 1));
-        assert_eq!(take(&queue, &mut outlet), [513]);
+        (0..512).for_each(|id| queue.push(&mut batch([id], 1)));
+        assert_eq!((queue.sender.len(), queue.has_room()), (1, false));
+        assert_eq!(sessions(&queue, &mut outlet), Vec::from_iter(0..512));
+        queue.push(&mut batch([512], 1));
+        assert_eq!(sessions(&queue, &mut outlet), [512]);
         assert_eq!(queue.len(), 0);
     }
 
     #[test]
-    fn requests_without_credit_count_towards_the_bound() {
+    fn requests_without_credit_fill_the_channel() {
         let (queue, _outlet) = Queue::new();
-        (0..512).for_each(|id| queue.push(&mut batch([id], 0)));
-        assert!(!queue.has_room());
+        (0..1024).for_each(|id| queue.push(&mut batch([id], 0)));
+        assert!(queue.sender.is_full());
     }
 
     #[test]
@@ -167,7 +174,7 @@ mod tests {
         let (queue, mut outlet) = Queue::new();
         queue.push(&mut batch([1], 1));
         queue.stop();
-        assert_eq!(take(&queue, &mut outlet), [1]);
+        assert_eq!(sessions(&queue, &mut outlet), [1]);
         assert!(!outlet.wait());
         drop(outlet);
         let mut late = batch([2], 1);

@@ -14,4 +14,4 @@ pub(crate) use calls::Route;
 pub(super) use link::largest_frame;
 pub(crate) use links::Links;
 pub(super) use message::{Answer, Call, CallError, Forwarded, Report, Standing};
-pub(super) use network::Network;
+pub(super) use network::{APPENDS_IN_FLIGHT, Network};

@@ -23,7 +23,7 @@ use crate::cluster::storage::Received;
 use crate::cluster::types::{LogId, NodeId, Types, Vote};
 use crate::cluster::{Replica, runtime};
 
-const APPENDS_IN_FLIGHT: usize = 16;
+pub(in crate::cluster) const APPENDS_IN_FLIGHT: usize = 16;
 /// A commit often lets the next entry out, which then carries the news of it.
 const NEWS_PAUSE: Duration = Duration::from_micros(20);
 

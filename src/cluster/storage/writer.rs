@@ -2,7 +2,7 @@
 //!
 //! That is done on a thread of its own, so that Raft goes on meanwhile. But a follower has little
 //! else to do, so while its disk is quick it saves two wake-ups and flushes on Raft's thread.
-//! No write waits for an observer's flush, so an observer makes few.
+//! No commit waits for an observer's flush, so an observer makes few.
 
 use std::io;
 use std::sync::Arc;
@@ -15,8 +15,10 @@ use parking_lot::Mutex;
 
 use super::entries::Entries;
 use super::notes;
+use crate::cluster::peers::APPENDS_IN_FLIGHT;
 use crate::cluster::runtime;
 use crate::cluster::types::{Entry, Types, weight};
+use crate::host;
 use crate::model::Role;
 use crate::processor::{Chain, Engine};
 use crate::storage::{Log, RecordAt, StorageError, Store};
@@ -24,6 +26,8 @@ use crate::storage::{Log, RecordAt, StorageError, Store};
 const QUEUED_TASKS: usize = 128;
 const QUICK_TURN: Duration = Duration::from_micros(500);
 const OBSERVER_LINGER: Duration = Duration::from_millis(2);
+/// An observer lingers no more with this many appends, or the leader would stop sending.
+const HURRY_TASKS: usize = APPENDS_IN_FLIGHT / 2;
 const SLOWEST_SIMULATED_FLUSH_MICROS: u64 = 4000;
 
 type Work = Box<dyn FnOnce(&mut Log) -> Result<(), StorageError> + Send>;
@@ -42,6 +46,8 @@ pub(in crate::cluster) struct Writer {
     tasks: Sender<Task>,
     /// Calls the thread to the tasks.
     bell: (Sender<()>, Receiver<()>),
+    /// Ends an observer's lingering.
+    hurry: (Sender<()>, Receiver<()>),
     /// Gone after a failure.
     scribe: Arc<Mutex<Option<Scribe>>>,
 }
@@ -70,21 +76,29 @@ impl Writer {
         let scribe =
             log.map(|log| Scribe { log, chain, entries, tasks, unflushed, unlisted, last_turn });
         let (bell, scribe) = (async_channel::bounded(1), Arc::new(Mutex::new(scribe)));
-        Self { entries: shared, store, engine, tasks: sender, bell, scribe }
+        Self {
+            entries: shared,
+            store,
+            engine,
+            tasks: sender,
+            bell,
+            hurry: async_channel::bounded(1),
+            scribe,
+        }
     }
 
     /// What the log's thread does, until the writer is closed.
     pub(in crate::cluster) fn serve(&self) -> Option<impl Future<Output = ()> + use<>> {
         let is_simulated = self.store.as_ref()?.options.inline;
-        let (bell, scribe, engine) =
-            (self.bell.1.clone(), self.scribe.clone(), self.engine.clone());
+        let (bell, hurry) = (self.bell.1.clone(), self.hurry.1.clone());
+        let (scribe, engine) = (self.scribe.clone(), self.engine.clone());
         Some(async move {
             while bell.recv().await.is_ok() {
                 if is_simulated {
                     let micros = runtime::random() % SLOWEST_SIMULATED_FLUSH_MICROS;
                     runtime::sleep(Duration::from_micros(micros)).await;
                 } else if engine.role.load() == Role::Observer {
-                    std::thread::sleep(OBSERVER_LINGER);
+                    host::block_on(hurry.recv(), Some(OBSERVER_LINGER));
                 }
                 take_turn(&mut scribe.lock());
             }
@@ -108,6 +122,9 @@ impl Writer {
             return Ok(());
         };
         self.tasks.send(Task::Append(new, flushed)).await.map_err(closed)?;
+        if self.tasks.len() >= HURRY_TASKS {
+            let _ = self.hurry.0.try_send(());
+        }
         if is_urgent || store.options.inline {
             self.ring();
         }
