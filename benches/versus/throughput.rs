@@ -117,7 +117,7 @@ pub(crate) fn compare(options: &Options, voters: usize) -> Result<()> {
         let [their_p99, our_p99] = medians(&rounds, |round| round.p99.as_secs_f64() * 1e6);
         let (name, ratio) = (row.name, our_rate / their_rate);
         println!(
-            "| {name} | {their_rate:.0} | {our_rate:.0} | {ratio:.1}x | {their_p99:.0} | {our_p99:.0} |"
+            "| {name} | {their_rate:.0} | {our_rate:.0} | {ratio:.2}x | {their_p99:.0} | {our_p99:.0} |"
         );
     }
     Ok(())

@@ -111,7 +111,7 @@ fn print_row(options: &Options, case: &Case, size: usize, sites: &mut [Site<'_>;
     let local = local.with_context(|| format!("`{name}` failed in process at size {size}"))?;
     let local = local.map_or(String::new(), |figure| format!("{figure:.0}"));
     println!(
-        "| {name} | {size} {unit} | {figure} | {theirs:.0} | {ours:.0} | {ratio:.1}x | {local} |"
+        "| {name} | {size} {unit} | {figure} | {theirs:.0} | {ours:.0} | {ratio:.2}x | {local} |"
     );
     Ok(())
 }
