@@ -170,27 +170,35 @@ impl Socket {
     }
 
     fn write(&mut self, round: &Round, written: &mut usize) -> io::Result<()> {
-        if !self.has_unsent() || !self.is_writable {
-            return Ok(());
+        let end = *written + if *written < PASS_BYTES { WRITE_BYTES } else { LEAST_WRITE_BYTES };
+        // TLS takes less than a turn's worth at a time.
+        while *written < end && self.has_unsent() && self.is_writable {
+            match self.write_some(end - *written, round)? {
+                0 => break,
+                count => *written += count,
+            }
         }
+        Ok(())
+    }
+
+    fn write_some(&mut self, most: usize, round: &Round) -> io::Result<usize> {
         let output = &mut self.connection.output;
         let mut slices = [IoSlice::new(&[]); 64];
-        let most = if *written < PASS_BYTES { WRITE_BYTES } else { LEAST_WRITE_BYTES };
         let count = output.peek(most, &mut slices);
         match self.stream.write(&slices[..count]) {
             Ok(count) => {
                 output.consume(count);
-                *written += count;
                 self.progressed = round.now;
                 // A client that is taking a long reply is alive, though we are not reading it.
                 if !output.is_empty() {
                     self.connection.attachment().inspect(|it| it.hear(round.now));
                 }
+                return Ok(count);
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => self.is_writable = false,
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
         }
-        Ok(())
+        Ok(0)
     }
 }
