@@ -62,7 +62,7 @@ impl Queue {
     /// Blocks while the queue is full. It leaves the requests in `batch` if the thread has ended.
     pub(super) fn push(&self, batch: &mut Vec<Request>) {
         let mut last = self.last.lock();
-        // A vector for each call, freed on another thread, would cost a third of a pipelined write.
+        // A vector for each call, freed on another thread, would slow a pipelined write.
         // What holds no credit does not join, since only the channel bounds it.
         if matches!(&batch[..], [lone] if lone.credit > 0)
             && let mut parcel = last.lock()
