@@ -102,10 +102,7 @@ impl<T> Pending<T> {
     /// Blocks until the result is there.
     #[inline]
     pub fn wait(mut self) -> Result<T> {
-        match self.state {
-            State::Ready(result) if self.chain.is_none() => result,
-            _ => self.wait_at_most(None),
-        }
+        self.wait_at_most(None)
     }
 
     /// The same, but fails with [`Error::Timeout`] after `timeout`. The wait can be repeated.
@@ -113,6 +110,7 @@ impl<T> Pending<T> {
         self.wait_at_most(Some(timeout))
     }
 
+    #[inline]
     fn wait_at_most(&mut self, timeout: Option<Duration>) -> Result<T> {
         let Some(chain) = &self.chain else { return self.state.take() };
         wait(chain, std::future::poll_fn(|context| self.state.poll(chain, context)), timeout)
