@@ -19,18 +19,20 @@ use slab::Slab;
 
 use crate::support::wire::Fields;
 use config::Config;
-use pipe::Pipe;
+use pipe::{Output, Pipe};
 use quorum::Quorum;
 
 /// The rows and cases that its canned replies satisfy.
-pub(crate) const ROWS: [&str; 12] = [
+pub(crate) const ROWS: [&str; 14] = [
     "get-pipelined",
     "get-64-clients",
     "get-1-client",
+    "mixed",
     "set-pipelined",
     "set-64-clients",
     "set-1-client",
     "set-16k",
+    "multi",
     "fan-out",
     "sessions",
     "large-get",
@@ -43,6 +45,15 @@ const LINKS: Token = Token(usize::MAX - 1);
 /// It polls this long before it sleeps.
 const AWAKE: Duration = Duration::from_micros(300);
 const STAT: [u8; 68] = [0; 68];
+/// As long as the results of the five writes in the `multi` row.
+const FIVE_RESULTS: [u8; 394] = [0; _];
+
+const CREATE: i32 = 1;
+const GET_DATA: i32 = 4;
+const SET_DATA: i32 = 5;
+const SYNC: i32 = 9;
+const MULTI: i32 = 14;
+const ADD_WATCH: i32 = 106;
 const CLOSE: i32 = -11;
 
 struct Client {
@@ -58,6 +69,8 @@ struct Write {
     /// A handshake has none.
     xid: Option<i32>,
     opcode: i32,
+    /// The xids of its client's reads that wait behind it.
+    reads: Vec<i32>,
 }
 
 struct Member {
@@ -100,9 +113,9 @@ pub(crate) fn serve(config: &Path) -> Result<()> {
         if events.is_empty() {
             thread::yield_now();
         } else {
-            member.answer()?;
+            member.answer();
             member.quorum.advance()?;
-            member.answer()?;
+            member.answer();
             busy = Instant::now();
         }
     }
@@ -144,21 +157,19 @@ impl Member {
             let is_greeted = std::mem::replace(&mut client.is_greeted, true);
             match opcode {
                 _ if !is_greeted => {}
-                // create and setData
-                1 | 5 => {
+                CREATE | SET_DATA => {
                     fields.buffer();
                     self.value = &VALUES[..fields.buffer().len()];
                 }
-                // sync and multi
-                9 | 14 | CLOSE => {}
-                // getData
-                4 => {
-                    let length = (self.value.len() as i32).to_be_bytes();
-                    output.frame_around(&[&header(xid), &length], self.value, &STAT);
+                SYNC | MULTI | CLOSE => {}
+                GET_DATA => {
+                    match self.waiting.iter_mut().rfind(|write| write.client == index) {
+                        Some(write) => write.reads.push(xid),
+                        None => answer_read(output, xid, self.value),
+                    }
                     continue;
                 }
-                // addWatch
-                106 => {
+                ADD_WATCH => {
                     let (changed, connected) = (3_i32.to_be_bytes(), 3_i32.to_be_bytes());
                     let path = &fields.0[..fields.0.len() - size_of::<i32>()];
                     self.event = Some([&header(-1)[..], &changed, &connected, path].concat());
@@ -166,23 +177,28 @@ impl Member {
                 }
                 _ => bail!("the bare server has no reply to opcode {opcode}"),
             }
-            self.waiting.push_back(Write { client: index, xid: is_greeted.then_some(xid), opcode });
+            let xid = is_greeted.then_some(xid);
+            self.waiting.push_back(Write { client: index, xid, opcode, reads: Vec::new() });
             self.quorum.propose(frame);
         }
         Ok(())
     }
 
-    fn answer(&mut self) -> Result<()> {
-        for Write { client, xid, opcode } in self.waiting.drain(..self.quorum.take_committed()) {
+    fn answer(&mut self) {
+        let committed = self.waiting.drain(..self.quorum.take_committed());
+        for Write { client, xid, opcode, reads } in committed {
             self.touched.push(client);
             let Some(client) = self.clients.get_mut(client) else { continue };
+            let output = &mut client.pipe.output;
             match xid {
-                Some(xid) => client.pipe.output.frame(&[&header(xid), &STAT]),
+                Some(xid) if opcode == MULTI => output.frame(&[&header(xid), &FIVE_RESULTS]),
+                Some(xid) => output.frame(&[&header(xid), &STAT]),
                 // A session's id, and no password.
-                None => client.pipe.output.frame(&[&[1; 16], &[0; 4]]),
+                None => output.frame(&[&[1; 16], &[0; 4]]),
             }
+            reads.into_iter().for_each(|xid| answer_read(output, xid, self.value));
             client.is_closing = opcode == CLOSE;
-            if let Some(event) = self.event.as_ref().filter(|_| opcode == 5) {
+            if let Some(event) = self.event.as_ref().filter(|_| opcode == SET_DATA) {
                 for (index, watcher) in self.clients.iter_mut().filter(|it| it.1.is_watching) {
                     watcher.pipe.output.frame(&[event]);
                     self.touched.push(index);
@@ -195,8 +211,11 @@ impl Member {
                 self.clients.remove(index);
             }
         }
-        Ok(())
     }
+}
+
+fn answer_read(output: &mut Output, xid: i32, value: &'static [u8]) {
+    output.frame_around(&[&header(xid), &(value.len() as i32).to_be_bytes()], value, &STAT);
 }
 
 /// With zxid 0 and no error.
