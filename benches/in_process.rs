@@ -181,7 +181,7 @@ fn main() {
         let call = format!("`get_data` beside a reader of {nodes} nodes");
         compare(&call, "alone", || beside(paths, read, get), get);
     }
-    // The system sometimes runs two threads on one core, which this row shows.
+    // These two share nothing, so this row shows whether each thread had a core.
     let own_map = RwLock::new(HashMap::<_, _>::from_iter(work.paths.iter().map(|it| (&**it, 0))));
     let look_up_own = |path: &str| _ = black_box(own_map.read().unwrap()[path]);
     compare(
