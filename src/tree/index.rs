@@ -1,7 +1,7 @@
 //! Finds a node by its full path.
 //!
-//! The table is sharded, so that growing rehashes a small part and leaves small holes. Entries keep
-//! their hash, so that rehashing reads no node.
+//! A large tree's table is sharded, so that growing rehashes a small part and leaves small holes.
+//! Entries keep their hash, so that rehashing reads no node.
 
 use std::hash::BuildHasher;
 use std::hint::black_box;
@@ -11,29 +11,39 @@ use hashbrown::{DefaultHashBuilder, HashTable};
 use super::slab::{NodeId, Slab};
 
 const SHARDS: usize = 512;
+/// A smaller tree has one table. Tiny ones would lie among the nodes' data, and share cache lines
+/// with the reference counts that each reader writes to.
+const SHARDED_FROM: usize = 32 * SHARDS;
+
+type Table = HashTable<(u32, NodeId)>;
 
 pub(super) struct Index {
     hasher: DefaultHashBuilder,
-    shards: Box<[HashTable<(u32, NodeId)>; SHARDS]>,
+    /// One, or [`SHARDS`].
+    shards: Vec<Table>,
 }
 
 impl Default for Index {
     fn default() -> Self {
-        let shards = Box::new([const { HashTable::new() }; SHARDS]);
-        Self { hasher: DefaultHashBuilder::default(), shards }
+        Self { hasher: DefaultHashBuilder::default(), shards: vec![Table::new()] }
     }
 }
 
-/// The table wants entropy at both ends of 64 bits.
+/// The table wants entropy at both ends of 64 bits, and a shard's hashes start alike.
 fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
 impl Index {
     #[inline]
+    fn shard_of(&self, hash: u32) -> usize {
+        ((u64::from(hash) * self.shards.len() as u64) >> u32::BITS) as usize
+    }
+
+    #[inline]
     fn locate(&self, path: &str) -> (usize, u32) {
-        let hash = self.hasher.hash_one(path);
-        ((hash >> 32) as usize % SHARDS, hash as u32)
+        let hash = self.hasher.hash_one(path) as u32;
+        (self.shard_of(hash), hash)
     }
 
     #[inline]
@@ -49,7 +59,7 @@ impl Index {
         let places = paths.map(|path| self.locate(path));
         let places = Vec::from_iter(places.map(|(shard, hash)| (&self.shards[shard], hash)));
         // Where hashbrown starts to probe. If that changes, this only gains less.
-        let home = |table: &HashTable<_>, hash: u32| hash as usize & (table.num_buckets() - 1);
+        let home = |table: &Table, hash: u32| widen(hash) as usize & (table.num_buckets() - 1);
         for &(table, hash) in &places {
             black_box(table.get_bucket(home(table, hash)).is_some());
         }
@@ -71,7 +81,16 @@ impl Index {
     }
 
     pub(super) fn insert(&mut self, id: NodeId, path: &str) {
-        let (shard, hash) = self.locate(path);
+        if matches!(&self.shards[..], [only] if only.len() >= SHARDED_FROM) {
+            let shards = vec![Table::with_capacity(SHARDED_FROM / SHARDS); SHARDS];
+            let entries = std::mem::replace(&mut self.shards, shards).into_iter().flatten();
+            entries.for_each(|(hash, id)| self.enter(hash, id));
+        }
+        self.enter(self.locate(path).1, id);
+    }
+
+    fn enter(&mut self, hash: u32, id: NodeId) {
+        let shard = self.shard_of(hash);
         self.shards[shard].insert_unique(widen(hash), (hash, id), |&(hash, _)| widen(hash));
     }
 

@@ -3,12 +3,12 @@
 //! A plain lock has the first merit and a sharded one the second. This is a plain lock that, while
 //! writes are rare, lends each reading thread's shard a reference. A writer takes back only those.
 
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::{
-    MappedRwLockReadGuard, MappedRwLockWriteGuard, RwLock, RwLockReadGuard, RwLockWriteGuard,
+    MappedRwLockReadGuard, MappedRwLockWriteGuard, Mutex, RwLock, RwLockReadGuard, RwLockWriteGuard,
 };
 use triomphe::Arc;
 
@@ -27,11 +27,31 @@ pub(super) struct LendingLock<T> {
 
 type Shard<T> = CachePadded<RwLock<Option<Arc<T>>>>;
 
+/// How many live threads have each shard's number.
+static SEATED: Mutex<[usize; SHARDS]> = Mutex::new([0; SHARDS]);
+
+/// A thread's shard in every lock. It is given back, so threads share one only if there are many.
+struct Seat(usize);
+
+impl Seat {
+    fn least_taken() -> Self {
+        let mut seated = SEATED.lock();
+        let least = (0..SHARDS).min_by_key(|&shard| seated[shard]).unwrap_or(0);
+        seated[least] += 1;
+        Self(least)
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        SEATED.lock()[self.0] -= 1;
+    }
+}
+
 #[inline]
 fn own_shard() -> usize {
-    static THREADS: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static NUMBER: usize = THREADS.fetch_add(1, Relaxed));
-    NUMBER.with(|number| number % SHARDS)
+    thread_local!(static SEAT: Seat = Seat::least_taken());
+    SEAT.try_with(|seat| seat.0).unwrap_or(0)
 }
 
 impl<T> LendingLock<T> {

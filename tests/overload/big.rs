@@ -24,6 +24,18 @@ fn many_children_are_listed_in_order_after_a_restart() {
 }
 
 #[test]
+fn nodes_are_found_and_deleted_after_the_index_has_split() {
+    let server = TestServer::new();
+    let paths = Vec::from_iter((0..20_000).map(|number| format!("/wide/{number}")));
+    server.populate(paths.iter().map(|path| (path, path))).unwrap();
+    let zk = server.connect().unwrap();
+    paths.iter().step_by(100).for_each(|path| zk.delete(path, None).unwrap());
+    for (number, path) in paths.iter().enumerate() {
+        assert_eq!(zk.get_data(path).is_ok_and(|(data, _)| data == *path), number % 100 != 0);
+    }
+}
+
+#[test]
 fn depth_costs_no_stack() {
     const DEPTH: usize = 2_000;
     let work = || {
