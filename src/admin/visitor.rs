@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::{Error, Identities, Operation, Reply, Result, SessionId, path};
-use crate::processor::{Chain, Destination, Request};
+use crate::processor::{Bringer, Chain, Destination, Request};
 use crate::server::Gauges;
 use crate::session::{Attachment, Wakeups};
 
@@ -58,7 +58,7 @@ impl<'a> Visitor<'a> {
             };
             let mut batch = Vec::from_iter(operations.iter().map(request));
             let slots = Vec::from_iter(batch.iter_mut().map(Request::reply_to_slot));
-            self.chain.submit(batch, false);
+            self.chain.submit(batch, Bringer::Leaves);
             for slot in slots {
                 results.push(engine.wait(slot.filled(), Some(PATIENCE)).ok_or(Error::Timeout)?);
             }

@@ -20,7 +20,7 @@ pub use watcher::{AddWatchMode, OneshotWatcher, PersistentWatcher, StateWatcher}
 
 use crate::host::Sleep;
 use crate::model::{Error, Operation, Reply, Result, SessionId, SessionState};
-use crate::processor::{Chain, Destination, Request};
+use crate::processor::{Bringer, Chain, Destination, Request};
 use crate::session::Attachment;
 use chroot::Chroot;
 
@@ -189,7 +189,7 @@ impl Drop for Session {
         if attachment.is_connected() {
             let close =
                 Request::new(attachment.clone(), Operation::CloseSession, Destination::Nowhere);
-            chain.submit(vec![close], false);
+            chain.submit(vec![close], Bringer::Leaves);
         }
         // Should the close be lost or refused, the session times out.
         attachment.needs_no_pings.store(false, Ordering::Release);

@@ -36,13 +36,21 @@ pub(super) fn wait<T>(
     future: impl Future<Output = Result<T>>,
     timeout: Option<Duration>,
 ) -> Result<T> {
+    wait_by(chain, future, |future| chain.engine.wait(future, timeout))
+}
+
+fn wait_by<T, F: Future<Output = Result<T>>>(
+    chain: &Chain,
+    future: F,
+    block: impl FnOnce(Pin<&mut F>) -> Option<Result<T>>,
+) -> Result<T> {
     if chain.is_inside() {
         return Err(Error::WouldDeadlock);
     }
     let mut future = pin!(future);
     match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(result) => result,
-        Poll::Pending => chain.engine.wait(future, timeout).unwrap_or(Err(Error::Timeout)),
+        Poll::Pending => block(future).unwrap_or(Err(Error::Timeout)),
     }
 }
 
@@ -113,7 +121,8 @@ impl<T> Pending<T> {
     #[inline]
     fn wait_at_most(&mut self, timeout: Option<Duration>) -> Result<T> {
         let Some(chain) = &self.chain else { return self.state.take() };
-        wait(chain, std::future::poll_fn(|context| self.state.poll(chain, context)), timeout)
+        let result = std::future::poll_fn(|context| self.state.poll(chain, context));
+        wait_by(chain, result, |result| chain.help_until(result, timeout))
     }
 
     /// Whether [`wait`](Self::wait) would return at once.

@@ -10,7 +10,7 @@ use crate::model::{
     Acls, AuthUser, CreateOptions, CreateSequence, Data, Error, Names, Operation, Reply, Result,
     Stat,
 };
-use crate::processor::{Destination, Reader, Request};
+use crate::processor::{Bringer, Destination, Reader, Request};
 use crate::session::{Mailbox, Wakeups};
 
 /// The calls of a [`Client`] in the form that does not wait. See [`Client::pipeline`].
@@ -59,7 +59,7 @@ impl Pipeline<'_> {
         let mut request = Request::new(caller.clone(), operation, Destination::Nowhere);
         let slot = request.reply_to_slot();
         request.watcher = watcher;
-        chain.submit(vec![request], self.blocks);
+        chain.submit(vec![request], if self.blocks { Bringer::Waits } else { Bringer::Pipelines });
         Pending::sent(chain, slot, into, root, self.blocks)
     }
 

@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use super::connection::{Connection, Round};
 use super::{Monitor, Service};
-use crate::processor::Chain;
+use crate::processor::{Bringer, Chain};
 
 struct NoWords;
 
@@ -31,7 +31,7 @@ pub(crate) fn converse<'a>(chain: &Arc<Chain>, pieces: impl Iterator<Item = &'a 
             let taken = connection.receive(&input, &mut round);
             input.drain(..taken);
             let is_quiet = taken == 0 && round.batch.is_empty() && connection.output.is_empty();
-            chain.submit(std::mem::take(&mut round.batch), false);
+            chain.submit(std::mem::take(&mut round.batch), Bringer::Leaves);
             connection.collect(&mut round);
             sent.extend(connection.output.take_bytes());
             if is_quiet {

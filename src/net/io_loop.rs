@@ -22,6 +22,7 @@ use super::stream::Stream;
 use super::{ConnectionInfo, Service};
 use crate::host::{Sleep, waker_from};
 use crate::model::Fault;
+use crate::processor::Bringer;
 
 const WAKE: Token = Token(usize::MAX);
 /// How long a connection may take over its handshake, or over reading its last replies.
@@ -191,8 +192,9 @@ impl IoLoop {
         {
             acceptor.accept(&self.round.service);
         }
+        self.inbox.mail.lock().is_unread = false;
+        self.round.service.chain.finish();
         let mut mail = self.inbox.mail.lock();
-        mail.is_unread = false;
         let (woken, accepted) =
             (std::mem::take(&mut mail.woken), std::mem::take(&mut mail.accepted));
         drop(mail);
@@ -292,7 +294,8 @@ impl IoLoop {
     fn submit(&mut self) {
         if !self.round.batch.is_empty() {
             let next = Vec::with_capacity(self.round.batch.len());
-            self.round.service.chain.submit(std::mem::replace(&mut self.round.batch, next), false);
+            let batch = std::mem::replace(&mut self.round.batch, next);
+            self.round.service.chain.submit(batch, Bringer::Returns(&self.waker));
             self.round.batch_bytes = 0;
             self.look_for_room();
         }
@@ -350,5 +353,11 @@ impl IoLoop {
             attachment.set_held_up(false, self.round.now);
             service.chain.engine.disconnect(attachment);
         }
+    }
+}
+
+impl Drop for IoLoop {
+    fn drop(&mut self) {
+        self.round.service.chain.stand_down();
     }
 }

@@ -1,19 +1,23 @@
 //! Moves batches from stage to stage.
 //!
 //! Stages are grouped into sections, each under one mutex. A section starts at every threaded
-//! stage, and behind the router. A batch takes the next section's mutex, or joins its queue, before
-//! it lets go of the last, so no batch overtakes another.
+//! stage, behind the router, and where batches are handed back. A batch takes the next section's
+//! mutex, or joins its queue, before it lets go of the last, so no batch overtakes another.
 
 use std::cell::Cell;
+use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, fence};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use event_listener::EventListener;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::handback::{Bringer, Handback};
 use super::queue::{Outlet, Queue};
 use super::router::{Router, skips_queue};
 use super::stage::Figures;
@@ -33,6 +37,8 @@ pub(crate) struct Chain {
     /// The first section behind the router.
     core: usize,
     has_front_hooks: bool,
+    /// The way into the last section, if that is handed back.
+    handback: Option<Handback>,
     /// Requests made from inside the chain. They go in when their thread has left it.
     deferred: Mutex<Vec<Request>>,
     /// There are deferred requests, or an inline section has been woken.
@@ -42,14 +48,15 @@ pub(crate) struct Chain {
 
 #[derive(Default)]
 struct Section {
-    /// `None` once they have been shut down.
-    stages: Mutex<Option<Vec<Stage>>>,
+    stages: Stages,
     figures: Vec<(&'static str, Arc<Figures>)>,
     /// Its thread takes from it only under the mutex.
     queue: Option<Queue>,
     is_woken: AtomicBool,
 }
 
+/// `None` once they have been shut down.
+type Stages = Mutex<Option<Vec<Stage>>>;
 type Held<'a> = MutexGuard<'a, Option<Vec<Stage>>>;
 
 impl Chain {
@@ -64,13 +71,14 @@ impl Chain {
         let front = front.map_or(Vec::new(), |hooks| hooks.into_iter().chain([router]).collect());
         let (front_stages, mut sections, mut outlets) =
             (front.len(), vec![Section::default()], Vec::new());
+        let handback = core.last().filter(|it| it.is_handed_back).map(|_| Handback::default());
         let mut first_core = 0;
         for (place, stage) in front.into_iter().chain(core).enumerate() {
             if stage.is_threaded == Some(true) {
                 let (queue, outlet) = Queue::new();
                 outlets.push((sections.len(), stage.name, outlet));
                 sections.push(Section { queue: Some(queue), ..Section::default() });
-            } else if place == front_stages {
+            } else if place == front_stages || stage.is_handed_back {
                 sections.push(Section::default());
             }
             let last = sections.len() - 1;
@@ -86,6 +94,7 @@ impl Chain {
             sections,
             core,
             has_front_hooks,
+            handback,
             deferred,
             is_unsettled,
             threads,
@@ -165,13 +174,14 @@ impl Chain {
         if has_room() { None } else { Some(self.engine.budget.listen()).filter(|_| !has_room()) }
     }
 
-    /// Takes requests from clients. With `carry`, this thread takes them through idle stages
-    /// itself.
-    pub(crate) fn submit(&self, mut batch: Vec<Request>, carry: bool) {
+    /// Takes requests from clients.
+    pub(crate) fn submit(&self, mut batch: Vec<Request>, bringer: Bringer) {
         let budget = &self.engine.budget;
         budget.take(batch.iter_mut().map(Request::take_credit).sum());
         if !self.is_inside() {
-            self.run(0, self.sections[0].stages.lock(), batch, carry);
+            self.handback.iter().for_each(|it| it.expect(bringer));
+            self.run(0, self.sections[0].stages.lock(), batch, matches!(bringer, Bringer::Waits));
+            self.finish_under(Mutex::try_lock);
             return self.settle();
         }
         // The chain cannot wait for itself to make room.
@@ -182,8 +192,11 @@ impl Chain {
         self.is_unsettled.store(true, SeqCst);
     }
 
-    /// Takes the server's own requests, which no front hook sees.
+    /// Takes the server's own requests, which no front hook sees. With `carry`, this thread takes
+    /// them through idle stages itself.
     pub(crate) fn submit_internal(&self, mut batch: Vec<Request>, carry: bool) {
+        // They hold no credit, so nothing would bound how many wait for a taker.
+        self.handback.iter().for_each(|it| it.expect(Bringer::Leaves));
         if let Some(held) = self.hand_over(self.core, &mut batch, carry) {
             self.run(self.core, held, batch, carry);
         }
@@ -193,6 +206,12 @@ impl Chain {
     /// Gives the section's mutex if this thread is to run it, and queues the batch otherwise.
     fn hand_over(&self, place: usize, batch: &mut Vec<Request>, carry: bool) -> Option<Held<'_>> {
         let section = &self.sections[place];
+        if let Some(handback) = self.handback.as_ref().filter(|_| place + 1 == self.sections.len())
+        {
+            let held = (!handback.put(batch)).then(|| section.stages.lock())?;
+            *batch = handback.take();
+            return Some(held);
+        }
         let Some(queue) = &section.queue else { return Some(section.stages.lock()) };
         if carry
             && let Some(held) = section.stages.try_lock()
@@ -205,6 +224,50 @@ impl Chain {
             self.refuse(batch, &Error::ServerStopped);
         }
         None
+    }
+
+    /// Runs the last section on what has been handed back.
+    pub(crate) fn finish(&self) {
+        self.finish_under(|stages| Some(stages.lock()));
+    }
+
+    #[inline]
+    fn finish_under<'a>(&'a self, lock: impl FnOnce(&'a Stages) -> Option<Held<'a>>) {
+        let place = self.sections.len() - 1;
+        if let Some(handback) = self.handback.as_ref().filter(|it| it.is_due())
+            && let Some(held) = lock(&self.sections[place].stages)
+        {
+            self.run(place, held, handback.take(), false);
+            self.settle();
+        }
+    }
+
+    /// A thread that batches may be handed back to calls this before it goes away.
+    pub(crate) fn stand_down(&self) {
+        self.handback.iter().for_each(Handback::stand_down);
+        self.finish();
+    }
+
+    /// Blocks a caller until `future` is ready, and has it finish batches meanwhile. Others may
+    /// wait for that, so `future` must run no code of the user's.
+    pub(crate) fn help_until<T>(
+        &self,
+        future: impl Future<Output = T>,
+        timeout: Option<Duration>,
+    ) -> Option<T> {
+        struct StandDown<'a>(&'a Chain);
+        impl Drop for StandDown<'_> {
+            fn drop(&mut self) {
+                self.0.stand_down();
+            }
+        }
+        let (_stand_down, mut future) = (StandDown(self), pin!(future));
+        let helping = poll_fn(|context| {
+            self.handback.iter().for_each(|it| it.stand_by(context.waker()));
+            self.finish();
+            future.as_mut().poll(context)
+        });
+        self.engine.wait(helping, timeout)
     }
 
     fn run<'a>(
@@ -346,6 +409,7 @@ impl Chain {
             {
                 queue.stop();
                 host::join(thread);
+                self.finish();
             }
             Self::shut_down(&mut section.stages.lock());
         }
@@ -369,7 +433,7 @@ impl Chain {
         while !self.is_inside()
             && let Some(room) = self.room()
         {
-            self.engine.wait(room, None);
+            self.help_until(room, None);
         }
     }
 }

@@ -114,6 +114,7 @@ mod commit;
 mod commit_hook;
 mod engine;
 mod finalize;
+mod handback;
 mod metrics;
 #[cfg(feature = "cluster")]
 mod observer;
@@ -137,6 +138,7 @@ pub use commit::CommitProcessor;
 pub(crate) use commit_hook::CommitHook;
 pub(crate) use engine::{Engine, Settings};
 pub use finalize::FinalProcessor;
+pub(crate) use handback::Bringer;
 pub use metrics::{Histogram, StageStatus};
 #[cfg(feature = "cluster")]
 pub use observer::ObserverProcessor;

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 
-use crossbeam_channel::{Receiver, Select, Sender};
+use crossbeam_channel::{Receiver, Sender};
 use crossbeam_utils::CachePadded;
+use crossbeam_utils::sync::{Parker, Unparker};
 use parking_lot::Mutex;
 
 use super::Request;
+use super::request::append;
 use crate::host::Yielder;
 
 /// Admission stops at half of this, so that a sender that was admitted does not block.
@@ -30,6 +32,7 @@ enum Message {
 
 pub(super) struct Queue {
     sender: Sender<Message>,
+    thread: Unparker,
     /// Held while sending, so that no request joins a parcel that another could still overtake.
     last: CachePadded<Mutex<Arc<Mutex<Parcel>>>>,
     /// Batches that the thread has not yet taken. Any other message counts as one.
@@ -39,7 +42,8 @@ pub(super) struct Queue {
 /// The end that the stage's thread has.
 pub(super) struct Outlet {
     receiver: Receiver<Message>,
-    first: Option<Message>,
+    /// The channel's own waiting wakes under a lock, and yields even where that costs a time slice.
+    parker: Parker,
     is_stopped: bool,
     yielder: Yielder,
 }
@@ -47,8 +51,9 @@ pub(super) struct Outlet {
 impl Queue {
     pub(super) fn new() -> (Self, Outlet) {
         let (sender, receiver) = crossbeam_channel::bounded(BATCHES);
-        let (last, waiting, first, is_stopped, yielder) = Default::default();
-        (Self { sender, last, waiting }, Outlet { receiver, first, is_stopped, yielder })
+        let ((last, waiting, is_stopped, yielder), parker) = (Default::default(), Parker::new());
+        let queue = Self { sender, thread: parker.unparker().clone(), last, waiting };
+        (queue, Outlet { receiver, parker, is_stopped, yielder })
     }
 
     pub(super) fn len(&self) -> usize {
@@ -85,6 +90,7 @@ impl Queue {
         if self.sender.try_send(Message::Wake).is_err() {
             self.waiting.fetch_sub(1, SeqCst);
         }
+        self.thread.unpark();
     }
 
     /// Has the thread end once it has handled what is queued.
@@ -94,38 +100,33 @@ impl Queue {
 
     fn send(&self, message: Message) -> bool {
         self.waiting.fetch_add(1, SeqCst);
-        self.sender.send(message).is_ok()
+        self.sender.send(message).inspect(|()| self.thread.unpark()).is_ok()
     }
 }
 
 impl Outlet {
     /// Sleeps until there is something to [take](Self::take). False if there never will be.
     pub(super) fn wait(&mut self) -> bool {
-        if self.is_stopped {
-            return false;
+        if !self.is_stopped && self.receiver.is_empty() {
+            while self.receiver.is_empty() {
+                self.parker.park();
+            }
+            // Waking has often put aside a thread with more to send, which can then share the batch.
+            self.yielder.yield_if_willing();
         }
-        // A plain `recv` yields before it sleeps, even on a host where that costs a time slice.
-        let mut select = Select::new();
-        select.recv(&self.receiver);
-        self.first = select.select().recv(&self.receiver).ok();
-        // Waking has often put aside a thread with more to send, which can then share the batch.
-        self.yielder.yield_if_willing();
-        self.first.is_some()
+        !self.is_stopped
     }
 
     /// All that is queued, as one batch.
     pub(super) fn take(&mut self, queue: &Queue) -> Vec<Request> {
         let mut batch = Vec::new();
-        for message in self.first.take().into_iter().chain(self.receiver.try_iter().take(BATCHES)) {
+        for message in self.receiver.try_iter().take(BATCHES) {
             self.is_stopped |= matches!(message, Message::Stop);
             let Parcel { mut requests, batches } = match message {
                 Message::Work(parcel) => take(&mut *parcel.lock()),
                 Message::Wake | Message::Stop => Parcel { requests: Vec::new(), batches: 1 },
             };
-            match batch.is_empty() {
-                true => batch = requests,
-                false => batch.append(&mut requests),
-            }
+            append(&mut batch, &mut requests);
             queue.waiting.fetch_sub(batches, SeqCst);
         }
         batch

@@ -179,6 +179,11 @@ impl Request {
     }
 }
 
+/// Moves `more` to the end of `batch`, without touching its requests if that is empty.
+pub(super) fn append(batch: &mut Vec<Request>, more: &mut Vec<Request>) {
+    if batch.is_empty() { std::mem::swap(batch, more) } else { batch.append(more) }
+}
+
 impl Drop for Request {
     fn drop(&mut self) {
         if self.awaits_reply() || self.is_queued {

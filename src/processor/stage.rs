@@ -16,6 +16,7 @@ pub struct Stage {
     processor: Box<dyn RequestProcessor>,
     pub(super) name: &'static str,
     pub(super) is_threaded: Option<bool>,
+    pub(super) is_handed_back: bool,
     pub(super) figures: Arc<Figures>,
     batches: u64,
 }
@@ -54,6 +55,11 @@ impl Stage {
     /// Takes a built-in stage's name and, unless it has chosen, that stage's place.
     pub(crate) fn standing_for(self, name: &'static str, is_threaded: bool) -> Self {
         Self { name, is_threaded: self.is_threaded.or(Some(is_threaded)), ..self }
+    }
+
+    /// Has the chain's last stage run by a thread that brings requests, if one is at hand.
+    pub(crate) fn handed_back(self, is_handed_back: bool) -> Self {
+        Self { is_handed_back, ..self }
     }
 
     pub(crate) fn wrapped<P: RequestProcessor>(
@@ -102,6 +108,7 @@ impl<P: RequestProcessor> From<P> for Stage {
             processor: Box::new(processor),
             name,
             is_threaded: None,
+            is_handed_back: false,
             figures: Arc::default(),
             batches: 0,
         }

@@ -95,7 +95,7 @@ impl ServerBuilder {
             stage(observer, self.cluster.wrap_observer.take(), "observer", false),
             stage(CommitProcessor::default(), self.cluster.wrap_commit.take(), "commit", false),
         ];
-        let chain = self.start_chain(engine, core)?;
+        let chain = self.start_chain(engine, core, false)?;
         let (mut server, prep_gauge) =
             (Server::new(chain.clone(), recovered.store()), prep.gauge());
         let member =

@@ -100,11 +100,18 @@ impl ServerBuilder {
         let has_threads = store.as_ref().is_some_and(|store| !store.options.inline);
         let mut core =
             vec![stage(PrepProcessor::new(engine.clone()), self.wrap_prep.take(), "prep", false)];
+        // Users' code stays on Sync's thread, where it holds up no reads.
+        let hands_back = has_threads
+            && self.wrap_sync.is_none()
+            && self.wrap_final.is_none()
+            && self.commit_hooks.is_empty();
         if let Some((log, snapshot_zxid)) = log {
-            let sync = SyncProcessor::new(engine.clone(), log, snapshot_zxid);
+            let mut sync = SyncProcessor::new(engine.clone(), log, snapshot_zxid);
+            let encode = hands_back.then(|| sync.split_off_encode()).flatten();
+            core.extend(encode.map(|encode| stage(encode, None, "encode", false)));
             core.push(stage(sync, self.wrap_sync.take(), "sync", has_threads));
         }
-        let server = Server::new(self.start_chain(engine, core)?, store);
+        let server = Server::new(self.start_chain(engine, core, hands_back)?, store);
         server.close_earlier_sessions()?;
         server.chain.engine.take_lead();
         Ok(server)
@@ -115,10 +122,11 @@ impl ServerBuilder {
         &mut self,
         engine: Arc<Engine>,
         mut core: Vec<Stage>,
+        hands_back: bool,
     ) -> io::Result<Arc<Chain>> {
         let zxid = engine.tree.read().zxid();
         let last = FinalProcessor::new(engine.clone());
-        core.push(stage(last, self.wrap_final.take(), "final", false));
+        core.push(stage(last, self.wrap_final.take(), "final", false).handed_back(hands_back));
         core.extend(
             self.commit_hooks.drain(..).map(|it| it.wrapped(|hook| CommitHook { hook, zxid })),
         );

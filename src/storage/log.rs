@@ -4,19 +4,17 @@ use std::io;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::codec::Encoder;
 use super::directory::Name;
 use super::error::During;
 use super::seal::{Position, Seal};
 use super::segment::{Header, Record, RecordAt, salt};
-use super::{Result, Store};
+use super::{EncodedTxns, Result, Store};
 use crate::host::{DiskFile, Job};
-use crate::model::{Txn, Zxid};
+use crate::model::Zxid;
 
 /// Segments start at this size and grow fourfold, so that a small disk is enough.
 const FIRST_SEGMENT_BYTES: u64 = 64 << 10;
 const PAGE_BYTES: u64 = 4 << 10;
-const RECORD_BYTES: usize = 1 << 20;
 const KEPT_BUFFER_BYTES: usize = 4 << 20;
 
 pub(super) fn zero_fill(file: &dyn DiskFile, range: Range<u64>) -> io::Result<()> {
@@ -107,35 +105,22 @@ impl Log {
         Ok(log)
     }
 
-    /// Buffers transactions as a standalone server logs them.
-    pub(crate) fn append_txns<'a>(&mut self, txns: impl Iterator<Item = &'a Txn>) {
-        let mut txns = txns.peekable();
-        while let Some(first) = txns.peek() {
-            let record = Record { term: 0, index: first.zxid as u64, note: &[], txns: &[] };
-            self.append_with(&record, |out| {
-                let (full, mut zxid) = (out.0.len() + RECORD_BYTES, None);
-                while let Some(txn) = txns.next_if(|_| out.0.len() < full) {
-                    zxid = Some(txn.zxid);
-                    out.txn(txn);
-                }
-                zxid
-            });
-        }
+    /// Buffers transactions as a standalone server logs them, and leaves `encoded` empty.
+    pub(crate) fn append_txns(&mut self, encoded: &mut EncodedTxns) {
+        encoded.drain(|span, txns| {
+            let record = Record { term: 0, index: span.first as u64, note: &[], txns };
+            self.append(&record, Some(span.last));
+        });
     }
 
-    /// `more` adds any further transactions, and returns the zxid of the record's last.
-    pub(crate) fn append_with(
-        &mut self,
-        record: &Record,
-        more: impl FnOnce(&mut Encoder) -> Option<Zxid>,
-    ) -> RecordAt {
+    /// `zxid` is that of the record's last transaction, if it has any.
+    pub(crate) fn append(&mut self, record: &Record, zxid: Option<Zxid>) -> RecordAt {
         if self.buffer.is_empty() {
             self.roll_if_due();
         }
         let position = Position { offset: self.end.offset + self.buffer.len() as u64, ..self.end };
-        record.encode(&mut self.buffer, salt(self.store.id, self.end.segment), |out| {
-            self.zxid = more(out).unwrap_or(self.zxid);
-        });
+        record.encode(&mut self.buffer, salt(self.store.id, self.end.segment));
+        self.zxid = zxid.unwrap_or(self.zxid);
         let at = RecordAt { index: record.index, position };
         self.note_start(at);
         at

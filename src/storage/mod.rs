@@ -8,6 +8,7 @@ pub(crate) mod codec;
 mod contents;
 mod data_dir;
 mod directory;
+mod encoded;
 mod error;
 #[cfg(all(feature = "testing", feature = "net"))]
 pub(crate) mod forge;
@@ -31,6 +32,7 @@ mod trigger;
 pub use backup::Backup;
 pub use contents::{Contents, StoredNode};
 pub use data_dir::{DataDir, Verification};
+pub(crate) use encoded::EncodedTxns;
 pub use error::StorageError;
 pub(crate) use log::Log;
 pub(crate) use recovery::Recovery;

@@ -1,6 +1,6 @@
 //! One file of the log: a header, then records, then zeros or the remains of an earlier use.
 
-use super::codec::{Decoded, Decoder, Encoder};
+use super::codec::{Decoded, Decoder};
 use super::directory::{Directory, Name};
 use super::frame::{FrameReader, HEADER_BYTES, Magic, PREAMBLE_BYTES, write_frame, write_opening};
 use super::seal::Position;
@@ -69,11 +69,9 @@ impl<'a> Record<'a> {
             && self.txns.starts_with(&self.index.to_le_bytes())
     }
 
-    /// Appends the record, followed by whatever further transactions `more` adds.
-    pub(super) fn encode(&self, bytes: &mut Vec<u8>, salt: u32, more: impl FnOnce(&mut Encoder)) {
+    pub(super) fn encode(&self, bytes: &mut Vec<u8>, salt: u32) {
         write_frame(bytes, salt, |out| {
             out.u64(self.term).u64(self.index).bytes(self.note).0.extend_from_slice(self.txns);
-            more(out);
         });
     }
 }

@@ -4,6 +4,7 @@
 
 mod bad_input;
 mod big;
+mod callers;
 mod limits;
 mod listener;
 mod sessions;

@@ -75,13 +75,13 @@ pub(super) fn append(log: &mut Log, entry: &Entry) -> RecordAt {
         }
     };
     let (term, index) = (term(&entry.log_id), entry.log_id.index);
-    log.append_with(&Record { term, index, note: &encode(&note), txns }, |_| zxid)
+    log.append(&Record { term, index, note: &encode(&note), txns }, zxid)
 }
 
 /// Drops the entries from `index` on.
 pub(super) fn append_end(log: &mut Log, index: u64) {
     let note = &encode(&RecordNote::End);
-    log.append_with(&Record { term: 0, index, note, txns: &[] }, |_| None);
+    log.append(&Record { term: 0, index, note, txns: &[] }, None);
 }
 
 /// `None` for what [`append_end`] wrote.
