@@ -4,12 +4,14 @@ use super::codec::Encoder;
 use crate::model::{Txn, Zxid};
 
 const RECORD_BYTES: usize = 1 << 20;
+const CLAIMED_AT_ONCE: usize = 4 << 10;
 const KEPT_BYTES: usize = 4 << 20;
 
 #[derive(Default)]
 pub(crate) struct EncodedTxns {
     bytes: Vec<u8>,
     records: Vec<Span>,
+    claimed: usize,
 }
 
 /// The transactions of one record.
@@ -28,6 +30,12 @@ impl EncodedTxns {
         let start = self.bytes.len();
         Encoder(&mut self.bytes).txn(txn);
         let length = self.bytes.len() - start;
+        // The log's thread had these cache lines last. Many are won back in the time of one.
+        if self.bytes.len() > self.claimed {
+            self.claimed = self.bytes.len() + CLAIMED_AT_ONCE;
+            self.bytes.resize(self.claimed, 0);
+            self.bytes.truncate(start + length);
+        }
         match self.records.last_mut().filter(|span| span.length < RECORD_BYTES) {
             Some(span) => (span.last, span.length) = (txn.zxid, span.length + length),
             None => self.records.push(Span { first: txn.zxid, last: txn.zxid, length }),
@@ -41,6 +49,7 @@ impl EncodedTxns {
             visit(&span, &self.bytes[start..][..span.length]);
             start += span.length;
         }
+        self.claimed = 0;
         self.bytes.clear();
         self.bytes.shrink_to(KEPT_BYTES);
     }
