@@ -231,8 +231,8 @@ impl View<'_> {
     }
 
     /// From here until [`finish_multi`](Self::finish_multi) every `put` can be undone.
-    pub(super) fn begin_multi(&mut self) {
-        self.changes.undo = Some(Vec::new());
+    pub(super) fn begin_multi(&mut self, parts: usize) {
+        self.changes.undo = Some(Vec::with_capacity(parts));
     }
 
     pub(super) fn finish_multi(&mut self, succeeded: bool) {

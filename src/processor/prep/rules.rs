@@ -61,7 +61,7 @@ impl Judge<'_> {
     }
 
     fn multi(&mut self, parts: &[Operation]) -> Result<Change> {
-        self.view.begin_multi();
+        self.view.begin_multi(parts.len());
         let mut changes = Vec::with_capacity(parts.len());
         let decided = parts.iter().enumerate().try_for_each(|(index, part)| {
             let failed = |cause| Error::Multi { index, cause: Box::new(cause) };
