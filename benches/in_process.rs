@@ -190,6 +190,14 @@ fn main() {
         || beside(&work.paths, look_up_own, lookup),
         lookup,
     );
+    // Readers of one value both write to its reference count.
+    let look_up = |path: &str| drop(black_box(map.read().unwrap()[path].clone()));
+    compare(
+        "The lookup beside one in the same map",
+        "alone",
+        || beside(&work.paths, look_up, lookup),
+        lookup,
+    );
     let write = |path: &str| drop(other.set_data(path, &work.value, None));
     compare("`get_data` beside a busy writer", "alone", || beside(&work.paths, write, get), get);
 

@@ -38,6 +38,7 @@ pub(super) fn status(gauges: &Gauges) -> Value {
         json!({
             "name": name,
             "is_threaded": stage.is_threaded,
+            "is_handed_back": stage.is_handed_back,
             "queued_batches": stage.queued_batches,
             "requests": stage.requests,
             "latency": histogram(&stage.latency),

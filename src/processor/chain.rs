@@ -425,7 +425,11 @@ impl Chain {
                 figures.status(name, queue.map(Queue::len))
             })
         });
-        stages.collect()
+        let mut stages = Vec::from_iter(stages);
+        if let Some(last) = stages.last_mut() {
+            last.is_handed_back = self.handback.is_some();
+        }
+        stages
     }
 
     /// Blocks an in-process caller that has outrun the chain.

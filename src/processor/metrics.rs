@@ -70,7 +70,9 @@ pub struct StageStatus {
     pub name: String,
     /// Whether it heads a thread of its own.
     pub is_threaded: bool,
-    /// Batches waiting in that thread's queue.
+    /// Whether batches go back for it to a thread that brings requests, when one is at hand.
+    pub is_handed_back: bool,
+    /// Batches waiting in its thread's queue.
     pub queued_batches: usize,
     /// Requests that it has been given.
     pub requests: u64,

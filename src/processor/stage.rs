@@ -33,6 +33,7 @@ impl Figures {
         StageStatus {
             name: name.into(),
             is_threaded: queued_batches.is_some(),
+            is_handed_back: false,
             queued_batches: queued_batches.unwrap_or(0),
             requests: self.requests.load(Relaxed),
             latency: self.latency.histogram(),

@@ -142,7 +142,9 @@ def test_the_chain_is_plotted_until_the_server_goes(
     page: Page, client: KazooClient, zoolet: Server
 ) -> None:
     page.goto("/")
-    expect(page.locator(".stage h3")).to_have_text(["router", "prep", "sync", "final"])
+    expect(page.locator(".stage h3")).to_have_text(["router", "prep", "encode", "sync", "final"])
+    threads = ["the sender's thread", "zoolet-sync", "the sender's thread"]
+    expect(page.locator(".thread > .note")).to_have_text(threads)
     expect(page.locator("#members tbody")).to_contain_text(f"standalone{zoolet.address}")
 
     def shows_writes() -> bool:

@@ -59,7 +59,7 @@ fn invariant_3_each_caller_is_answered_in_order_until_the_server_stops() {
     }
     let zk = server.connect().unwrap();
     rounds.push(Box::new(move |path| {
-        Some((0..WINDOW).map(|_| zk.set_data(path, "", None)).last()?.ok()?.version)
+        (0..WINDOW).try_fold(0, |_, _| Some(zk.set_data(path, "", None).ok()?.version))
     }));
 
     let (sender, warmed_up) = mpsc::channel();

@@ -6,8 +6,8 @@ import { PLOTTED_SECONDS, plot } from "./plot.js";
 
 /**
  * @typedef {{ count: number, buckets: Record<string, number> }} Histogram
- * @typedef {{ name: string, is_threaded: boolean, queued_batches: number, requests: number,
- *   latency: Histogram }} Stage
+ * @typedef {{ name: string, is_threaded: boolean, is_handed_back: boolean, queued_batches: number,
+ *   requests: number, latency: Histogram }} Stage
  * @typedef {{ id: number, address: string, is_voter: boolean, is_leader: boolean,
  *   lag: number | null }} Member
  * @typedef {{ version: string, id: number, health: string, fault: string | null, role: string,
@@ -77,7 +77,7 @@ function threads({ stages, role }) {
   const shared =
     role === "standalone" ? "the sender's thread" : "the sender's or the cluster's thread";
   const starts = stages.flatMap((stage, place) =>
-    stage.is_threaded || place === 0 ? [place] : [],
+    stage.is_threaded || stage.is_handed_back || place === 0 ? [place] : [],
   );
   return starts.map((start, index) => {
     const cards = stages.slice(start, starts[index + 1]).map(stageCard);
