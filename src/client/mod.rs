@@ -85,7 +85,8 @@ impl Client {
 
     /// Calls that return at once, with a [`Pending`] result to wait for or to await.
     ///
-    /// Many pipelined writes share one fsync. A call blocks only while the server's queue is full.
+    /// Many pipelined writes share one fsync. A call blocks only while the server's queue is full,
+    /// though it may apply earlier writes that have reached the disk.
     ///
     /// ```
     /// # let server = zoolet::Server::in_memory()?;

@@ -16,7 +16,8 @@ pub(super) type Convert<T> = Box<dyn FnOnce(Reply) -> Option<T> + Send>;
 
 /// A call that has been made. [`wait`](Self::wait) for it, or `.await` it under any executor.
 ///
-/// Dropping it does not take the call back.
+/// Dropping it does not take the call back. Its waker is woken by the thread that finishes the call,
+/// which may be the listener's, or be inside another call. So a waker must not block.
 #[must_use = "the call may fail"]
 pub struct Pending<T> {
     /// `None` if a blocking call has its result, and so has no more use for it.

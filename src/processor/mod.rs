@@ -114,12 +114,10 @@ mod commit;
 mod commit_hook;
 mod engine;
 mod finalize;
-mod handback;
 mod metrics;
 #[cfg(feature = "cluster")]
 mod observer;
 mod prep;
-mod queue;
 mod read;
 mod request;
 mod router;
@@ -132,13 +130,12 @@ use std::fmt;
 use std::sync::Arc;
 use std::task::Waker;
 
-pub(crate) use chain::Chain;
+pub(crate) use chain::{Bringer, Chain};
 #[cfg(feature = "cluster")]
 pub use commit::CommitProcessor;
 pub(crate) use commit_hook::CommitHook;
 pub(crate) use engine::{Engine, Settings};
 pub use finalize::FinalProcessor;
-pub(crate) use handback::Bringer;
 pub use metrics::{Histogram, StageStatus};
 #[cfg(feature = "cluster")]
 pub use observer::ObserverProcessor;

@@ -98,13 +98,15 @@ impl ServerBuilder {
         };
         let (engine, store) = (self.engine(tree), log.as_ref().map(|(log, _)| log.store.clone()));
         let has_threads = store.as_ref().is_some_and(|store| !store.options.inline);
+        let is_plain = self.front_hooks.is_empty()
+            && self.commit_hooks.is_empty()
+            && self.wrap_prep.is_none()
+            && self.wrap_sync.is_none()
+            && self.wrap_final.is_none();
         let mut core =
             vec![stage(PrepProcessor::new(engine.clone()), self.wrap_prep.take(), "prep", false)];
-        // Users' code stays on Sync's thread, where it holds up no reads.
-        let hands_back = has_threads
-            && self.wrap_sync.is_none()
-            && self.wrap_final.is_none()
-            && self.commit_hooks.is_empty();
+        // Users' code may block, and a thread that does must owe no one a read or a reply.
+        let hands_back = has_threads && is_plain;
         if let Some((log, snapshot_zxid)) = log {
             let mut sync = SyncProcessor::new(engine.clone(), log, snapshot_zxid);
             let encode = hands_back.then(|| sync.split_off_encode()).flatten();

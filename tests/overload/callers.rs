@@ -5,8 +5,9 @@ use std::thread;
 use std::time::Duration;
 
 use futures_lite::future::block_on;
+use zoolet::processor::{self, RequestProcessor};
 use zoolet::testing::SimDisk;
-use zoolet::{Client, CreateMode, DataDir, Pending, Server, Stat};
+use zoolet::{Client, CreateMode, DataDir, Fault, Pending, Server, ServerBuilder, Stat};
 
 use crate::session;
 use crate::support::wire::{Connection, PATIENCE, Request};
@@ -99,4 +100,24 @@ fn pipelined_writes_take_effect_though_their_caller_never_comes_back() {
         drop(writer.pipeline().create(&path, "", CreateMode::Persistent));
         assert_eq!(watcher.changed_timeout(PATIENCE).unwrap().path, path);
     }
+}
+
+#[test]
+fn a_thread_that_runs_a_users_processor_is_never_left_to_run_final() {
+    struct Idle;
+    impl RequestProcessor for Idle {
+        fn process(&mut self, _: &mut Vec<processor::Request>) -> Result<(), Fault> {
+            Ok(())
+        }
+    }
+    let hands_back = |wire: fn(ServerBuilder) -> ServerBuilder| {
+        let builder = Server::builder().data_dir(DataDir::new("/data").with_disk(SimDisk::new(0)));
+        wire(builder).start().unwrap().status().stages.iter().any(|stage| stage.is_handed_back)
+    };
+    assert!(hands_back(|builder| builder));
+    assert!(!hands_back(|builder| builder.front_hook(Idle)));
+    assert!(!hands_back(|builder| builder.commit_hook(Idle)));
+    assert!(!hands_back(|builder| builder.wrap_prep(|prep| prep)));
+    assert!(!hands_back(|builder| builder.wrap_sync(|sync| sync)));
+    assert!(!hands_back(|builder| builder.wrap_final(|last| last)));
 }

@@ -4,27 +4,28 @@
 //! stage, behind the router, and where batches are handed back. A batch takes the next section's
 //! mutex, or joins its queue, before it lets go of the last, so no batch overtakes another.
 
+mod handback;
+mod queue;
+mod wiring;
+
 use std::cell::Cell;
-use std::future::poll_fn;
-use std::io;
-use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, fence};
-use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
-use std::time::Duration;
 
 use event_listener::EventListener;
 use parking_lot::{Mutex, MutexGuard};
 
-use super::handback::{Bringer, Handback};
-use super::queue::{Outlet, Queue};
-use super::router::{Router, skips_queue};
+use super::router::skips_queue;
 use super::stage::Figures;
-use super::{Context, Engine, Request, Stage, StageStatus};
-use crate::host::{self, catch_panic, waker_from};
+use super::{Engine, Request, Stage, StageStatus};
+use crate::host::catch_panic;
 use crate::model::{Error, Fault, Operation};
 use crate::session::{Attachment, Wakeups};
+pub(crate) use handback::Bringer;
+use handback::Handback;
+use queue::{Outlet, Queue};
 
 thread_local! {
     /// The address of the engine whose processors this thread is running.
@@ -60,70 +61,6 @@ type Stages = Mutex<Option<Vec<Stage>>>;
 type Held<'a> = MutexGuard<'a, Option<Vec<Stage>>>;
 
 impl Chain {
-    /// Runs `front`, the router and `core`. With no `front` at all, every request goes to `core`.
-    pub(crate) fn start(
-        engine: Arc<Engine>,
-        front: Option<Vec<Stage>>,
-        core: Vec<Stage>,
-    ) -> io::Result<Arc<Self>> {
-        let has_front_hooks = front.as_ref().is_some_and(|hooks| !hooks.is_empty());
-        let router = Stage::from(Router { engine: engine.clone() }).standing_for("router", false);
-        let front = front.map_or(Vec::new(), |hooks| hooks.into_iter().chain([router]).collect());
-        let (front_stages, mut sections, mut outlets) =
-            (front.len(), vec![Section::default()], Vec::new());
-        let handback = core.last().filter(|it| it.is_handed_back).map(|_| Handback::default());
-        let mut first_core = 0;
-        for (place, stage) in front.into_iter().chain(core).enumerate() {
-            if stage.is_threaded == Some(true) {
-                let (queue, outlet) = Queue::new();
-                outlets.push((sections.len(), stage.name, outlet));
-                sections.push(Section { queue: Some(queue), ..Section::default() });
-            } else if place == front_stages || stage.is_handed_back {
-                sections.push(Section::default());
-            }
-            let last = sections.len() - 1;
-            first_core = if place == front_stages { last } else { first_core };
-            sections[last].figures.push((stage.name, stage.figures.clone()));
-            sections[last].stages.get_mut().get_or_insert_default().push(stage);
-        }
-        sections[0].stages.get_mut().get_or_insert_default();
-        let (deferred, is_unsettled, threads) = Default::default();
-        let core = first_core;
-        let chain = Arc::new(Self {
-            engine,
-            sections,
-            core,
-            has_front_hooks,
-            handback,
-            deferred,
-            is_unsettled,
-            threads,
-        });
-        chain.start_stages();
-        for (section, name, outlet) in outlets {
-            let worker = chain.clone();
-            let thread = host::spawn(name, move || worker.serve(section, outlet));
-            let thread = thread.inspect_err(|_| chain.stop())?;
-            chain.threads.lock().push(thread);
-        }
-        Ok(chain)
-    }
-
-    fn start_stages(self: &Arc<Self>) {
-        let inside = self.enter();
-        for (place, section) in self.sections.iter().enumerate() {
-            let chain = Arc::downgrade(self);
-            let waker =
-                waker_from(move || Weak::upgrade(&chain).iter().for_each(|it| it.wake(place)));
-            let context = Context { waker, engine: self.engine.clone() };
-            for stage in section.stages.lock().iter_mut().flatten() {
-                stage.start(&context).unwrap_or_else(|fault| self.fail(fault, false));
-            }
-        }
-        drop(inside);
-        self.settle();
-    }
-
     /// Whether this thread is running one of the server's processors.
     #[inline]
     pub(crate) fn is_inside(&self) -> bool {
@@ -224,50 +161,6 @@ impl Chain {
             self.refuse(batch, &Error::ServerStopped);
         }
         None
-    }
-
-    /// Runs the last section on what has been handed back.
-    pub(crate) fn finish(&self) {
-        self.finish_under(|stages| Some(stages.lock()));
-    }
-
-    #[inline]
-    fn finish_under<'a>(&'a self, lock: impl FnOnce(&'a Stages) -> Option<Held<'a>>) {
-        let place = self.sections.len() - 1;
-        if let Some(handback) = self.handback.as_ref().filter(|it| it.is_due())
-            && let Some(held) = lock(&self.sections[place].stages)
-        {
-            self.run(place, held, handback.take(), false);
-            self.settle();
-        }
-    }
-
-    /// A thread that batches may be handed back to calls this before it goes away.
-    pub(crate) fn stand_down(&self) {
-        self.handback.iter().for_each(Handback::stand_down);
-        self.finish();
-    }
-
-    /// Blocks a caller until `future` is ready, and has it finish batches meanwhile. Others may
-    /// wait for that, so `future` must run no code of the user's.
-    pub(crate) fn help_until<T>(
-        &self,
-        future: impl Future<Output = T>,
-        timeout: Option<Duration>,
-    ) -> Option<T> {
-        struct StandDown<'a>(&'a Chain);
-        impl Drop for StandDown<'_> {
-            fn drop(&mut self) {
-                self.0.stand_down();
-            }
-        }
-        let (_stand_down, mut future) = (StandDown(self), pin!(future));
-        let helping = poll_fn(|context| {
-            self.handback.iter().for_each(|it| it.stand_by(context.waker()));
-            self.finish();
-            future.as_mut().poll(context)
-        });
-        self.engine.wait(helping, timeout)
     }
 
     fn run<'a>(
@@ -396,26 +289,6 @@ impl Chain {
             self.run(place, held, batch, false);
             self.settle();
         }
-    }
-
-    /// Lets queued requests finish, then shuts each stage down. Not to be called from inside.
-    pub(crate) fn stop(&self) {
-        self.engine.close();
-        let mut threads = std::mem::take(&mut *self.threads.lock()).into_iter();
-        let inside = self.enter();
-        for section in &self.sections {
-            if let Some((queue, thread)) =
-                section.queue.as_ref().and_then(|it| Some((it, threads.next()?)))
-            {
-                queue.stop();
-                host::join(thread);
-                self.finish();
-            }
-            Self::shut_down(&mut section.stages.lock());
-        }
-        drop(inside);
-        let mut unsent = std::mem::take(&mut *self.deferred.lock());
-        self.refuse(&mut unsent, &Error::ServerStopped);
     }
 
     pub(crate) fn stage_statuses(&self) -> Vec<StageStatus> {

@@ -3,20 +3,25 @@
 //! A request that another core has touched costs cache misses, which can take longer than all the
 //! work on it. So Sync's thread only passes a batch on, and the thread that made it runs Final.
 
+use std::future::poll_fn;
 use std::mem::take;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::Request;
-use super::request::append;
+use super::{Chain, Held, Stages};
+use crate::processor::Request;
+use crate::processor::request::append;
 
 /// How long a batch is kept for a caller that may make another call.
 const OFFER: Duration = Duration::from_micros(5);
 /// A smaller one is finished sooner than that.
 const WORTH_OFFERING: usize = 16;
+/// A larger one would keep its taker too long from its own work.
+const MOST_HANDED_BACK: usize = 4096;
 
 /// The thread that submits a batch, and what it can do for it.
 #[derive(Clone, Copy)]
@@ -27,8 +32,8 @@ pub(crate) enum Bringer<'a> {
     Leaves,
     /// It is likely to bring more, or to wait, but it may not.
     Pipelines,
-    /// It calls [`finish`](super::Chain::finish) after each wake-up, until it
-    /// [stands down](super::Chain::stand_down).
+    /// It calls [`finish`](Chain::finish) after each wake-up, until it
+    /// [stands down](Chain::stand_down).
     #[cfg_attr(not(feature = "net"), expect(dead_code, reason = "only the listener does"))]
     Returns(&'a Waker),
 }
@@ -85,6 +90,7 @@ impl Handback {
         let (taker, count) = (state.1.clone(), state.0.len());
         drop(state);
         match taker {
+            _ if count > MOST_HANDED_BACK => false,
             Taker::Sure(waker) => {
                 waker.wake();
                 true
@@ -105,6 +111,52 @@ impl Handback {
         let mut state = self.state.lock();
         self.is_due.store(false, SeqCst);
         take(&mut state.0)
+    }
+}
+
+impl Chain {
+    /// Runs the last section on what has been handed back.
+    pub(crate) fn finish(&self) {
+        self.finish_under(|stages| Some(stages.lock()));
+    }
+
+    #[inline]
+    pub(super) fn finish_under<'a>(&'a self, lock: impl FnOnce(&'a Stages) -> Option<Held<'a>>) {
+        let place = self.sections.len() - 1;
+        if let Some(handback) = self.handback.as_ref().filter(|it| it.is_due())
+            && let Some(held) = lock(&self.sections[place].stages)
+        {
+            self.run(place, held, handback.take(), false);
+            self.settle();
+        }
+    }
+
+    /// A thread that batches may be handed back to calls this before it goes away.
+    pub(crate) fn stand_down(&self) {
+        self.handback.iter().for_each(Handback::stand_down);
+        self.finish();
+    }
+
+    /// Blocks a caller until `future` is ready, and has it finish batches meanwhile. Others may
+    /// wait for that, so `future` must run no code of the user's.
+    pub(crate) fn help_until<T>(
+        &self,
+        future: impl Future<Output = T>,
+        timeout: Option<Duration>,
+    ) -> Option<T> {
+        struct StandDown<'a>(&'a Chain);
+        impl Drop for StandDown<'_> {
+            fn drop(&mut self) {
+                self.0.stand_down();
+            }
+        }
+        let (_stand_down, mut future) = (StandDown(self), pin!(future));
+        let helping = poll_fn(|context| {
+            self.handback.iter().for_each(|it| it.stand_by(context.waker()));
+            self.finish();
+            future.as_mut().poll(context)
+        });
+        self.engine.wait(helping, timeout)
     }
 }
 
@@ -136,8 +188,11 @@ mod tests {
         handback.expect(Bringer::Waits);
         handback.stand_by(&waker);
         assert_eq!(is_left(101..102), (false, 0));
+        handback.expect(Bringer::Returns(&waker));
+        assert_eq!(is_left(102..4096), (true, 1));
+        assert_eq!(is_left(4096..4097), (false, 0));
 
-        assert!(handback.take().iter().map(|request| request.session().0).eq(0..102));
+        assert!(handback.take().iter().map(|request| request.session().0).eq(0..4097));
         assert!(!handback.is_due());
     }
 }

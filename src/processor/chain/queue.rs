@@ -10,9 +10,9 @@ use crossbeam_utils::CachePadded;
 use crossbeam_utils::sync::{Parker, Unparker};
 use parking_lot::Mutex;
 
-use super::Request;
-use super::request::append;
 use crate::host::Yielder;
+use crate::processor::Request;
+use crate::processor::request::append;
 
 /// Admission stops at half of this, so that a sender that was admitted does not block.
 const BATCHES: usize = 1024;
