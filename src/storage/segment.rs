@@ -78,6 +78,7 @@ impl<'a> Record<'a> {
 
 /// Where a record is.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(test, derive(Default))]
 pub(crate) struct RecordAt {
     pub(crate) index: u64,
     pub(super) position: Position,

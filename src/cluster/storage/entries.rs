@@ -6,6 +6,7 @@ use std::io;
 use std::ops::{Bound, Range, RangeBounds};
 use std::sync::Arc;
 
+use openraft::async_runtime::WatchReceiver;
 use openraft::storage::{IOFlushed, LogState, RaftLogReader, RaftLogStorage};
 
 use super::notes;
@@ -13,6 +14,7 @@ use crate::cluster::Replica;
 use crate::cluster::types::{Entry, LogId, Types, Vote, encode, weight};
 use crate::storage::{RecordAt, Store};
 
+/// The most that is kept in memory for a member that lags.
 const CACHE_BYTES: usize = 16 << 20;
 /// What is sent to a follower at once, unless one entry is larger.
 const MESSAGE_BYTES: usize = 1 << 20;
@@ -24,6 +26,8 @@ pub(in crate::cluster) struct Entries {
     /// The end of the log. It has all that is not yet on disk.
     recent: VecDeque<Entry>,
     recent_bytes: usize,
+    /// No one is expected to read the entries up to this index again.
+    spent: Option<u64>,
     /// What is on disk, with each entry's weight.
     written: VecDeque<(RecordAt, usize)>,
     /// The weight of all that was found at the start or added since.
@@ -31,11 +35,20 @@ pub(in crate::cluster) struct Entries {
 }
 
 impl Entries {
+    fn add_recent(&mut self, new: &[Entry], spent: Option<u64>) {
+        let bytes = new.iter().map(weight).sum::<usize>();
+        (self.last, self.spent) = (new.last().map(|entry| entry.log_id).or(self.last), spent);
+        self.recent.extend(new.iter().cloned());
+        self.recent_bytes += bytes;
+        self.total_bytes += bytes as u64;
+    }
+
     pub(super) fn add_written(&mut self, records: impl IntoIterator<Item = (RecordAt, usize)>) {
         self.written.extend(records);
-        let written = self.written.back().map(|(record, _)| record.index);
+        let (written, spent) = (self.written.back().map(|(record, _)| record.index), self.spent);
         self.forget_recent(|entry, bytes| {
-            bytes > CACHE_BYTES && Some(entry.log_id.index) <= written
+            let index = Some(entry.log_id.index);
+            index <= written && (index <= spent || bytes > CACHE_BYTES)
         });
     }
 
@@ -93,6 +106,14 @@ impl LogStore {
             _ => Ok(recent),
         }
     }
+
+    /// The last entry that is applied here and, if this member leads, that every other one has.
+    fn last_spent(&self) -> Option<u64> {
+        let watched = self.0.raft.get()?.metrics();
+        let metrics = watched.borrow_watched();
+        let matched = metrics.replication.iter().flat_map(|members| members.values().copied());
+        matched.fold(metrics.last_applied, Option::min).map(|log_id| log_id.index)
+    }
 }
 
 impl RaftLogReader<Types> for LogStore {
@@ -144,15 +165,8 @@ impl RaftLogStorage<Types> for LogStore {
     where
         I: IntoIterator<Item = Entry, IntoIter: Send> + Send,
     {
-        let new = Vec::from_iter(new);
-        {
-            let (mut entries, bytes) =
-                (self.0.writer.entries.lock(), new.iter().map(weight).sum::<usize>());
-            entries.last = new.last().map(|entry| entry.log_id).or(entries.last);
-            entries.recent.extend(new.iter().cloned());
-            entries.recent_bytes += bytes;
-            entries.total_bytes += bytes as u64;
-        }
+        let (new, spent) = (Vec::from_iter(new), self.last_spent());
+        self.0.writer.entries.lock().add_recent(&new, spent);
         let is_leader =
             self.0.identity.lock().vote().is_some_and(|it| it.leader_id.voted_for == self.0.id);
         self.0.writer.append(new, flushed, is_leader).await
@@ -178,5 +192,45 @@ impl RaftLogStorage<Types> for LogStore {
     async fn purge(&mut self, last: LogId) -> io::Result<()> {
         self.0.writer.entries.lock().purge(last);
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use openraft::EntryPayload;
+
+    use super::*;
+    use crate::cluster::types::Batch;
+
+    /// Of five entries of `bytes` each, those left in memory and those to be read from the disk.
+    fn places(bytes: usize, written: u64, spent: Option<u64>) -> (Vec<u64>, Vec<u64>) {
+        let batch = Arc::new(Batch { txns: vec![0; bytes], ..Batch::default() });
+        let mut entries = Entries::default();
+        for index in 1..=5 {
+            let payload = EntryPayload::Normal(batch.clone());
+            let entry = Entry { log_id: LogId::new_term_index(1, index), payload };
+            entries.add_recent(&[entry], spent);
+        }
+        entries.add_written((1..=written).map(|index| {
+            let mut record = RecordAt::default();
+            record.index = index;
+            (record, bytes)
+        }));
+        let (old, recent) = entries.find(1..6, usize::MAX);
+        (recent.iter().map(|it| it.log_id.index).collect(), old.iter().map(|it| it.index).collect())
+    }
+
+    #[test]
+    fn an_entry_leaves_memory_once_it_is_written_and_spent() {
+        assert_eq!(places(100, 5, None), (vec![1, 2, 3, 4, 5], vec![]));
+        assert_eq!(places(100, 5, Some(3)), (vec![4, 5], vec![1, 2, 3]));
+        assert_eq!(places(100, 2, Some(3)), (vec![3, 4, 5], vec![1, 2]));
+        assert_eq!(places(100, 0, Some(5)), (vec![1, 2, 3, 4, 5], vec![]));
+    }
+
+    #[test]
+    fn only_so_much_is_kept_for_a_member_that_lags() {
+        assert_eq!(places(CACHE_BYTES / 3, 5, None), (vec![4, 5], vec![1, 2, 3]));
+        assert_eq!(places(CACHE_BYTES / 3, 1, None), (vec![2, 3, 4, 5], vec![1]));
     }
 }
