@@ -17,6 +17,10 @@ const DATA: [u8; 64] = [7; 64];
 const BURST: usize = 250;
 /// Growth stays below half of this, so that all snapshots are of the full tree.
 const SNAPSHOT_TRANSACTIONS: u64 = 1_000_000;
+const PAUSE: Duration = Duration::from_millis(1);
+
+/// What is timed, and the pause after it.
+type Probe<'a> = (&'a (dyn Fn() -> Result<()> + Sync), Duration);
 
 fn path(number: usize) -> String {
     format!("/folder-{}/node-{number}", number % FOLDERS)
@@ -30,7 +34,7 @@ pub(crate) fn run() -> Result<()> {
         client.create(&format!("/folder-{folder}"), b"", CreateMode::Persistent)?;
     }
     println!(
-        "\n| {NODES} nodes | Seconds | Worst read, ms | Worst write, ms | Worst bare fdatasync, ms | Peak MiB |"
+        "\n| {NODES} nodes | Seconds | Worst read, ms | Worst write, ms | Worst 1 ms sleep and bare fdatasync, ms | Peak MiB |"
     );
     println!("|---|---:|---:|---:|---:|---:|");
     probed("growing", &server, || {
@@ -70,25 +74,30 @@ pub(crate) fn run() -> Result<()> {
 fn probed(name: &str, server: &Server, work: impl FnOnce() -> Result<()>) -> Result<u64> {
     let (reader, writer) = (server.connect()?, server.connect()?);
     let bare = tempfile::tempfile_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let probes: [&(dyn Fn() -> Result<()> + Sync); 3] = [
-        &|| Ok(reader.get_data("/").map(drop)?),
-        &|| Ok(writer.set_data("/", DATA, None).map(drop)?),
-        &|| Ok(bare.write_at(0, &DATA).and_then(|()| bare.sync())?),
+    let flush = || {
+        // Its pause is timed too, so that it misses no stall of the whole machine.
+        thread::sleep(PAUSE);
+        Ok(bare.write_at(0, &DATA).and_then(|()| bare.sync())?)
+    };
+    let probes: [Probe; 3] = [
+        (&|| Ok(reader.get_data("/").map(drop)?), PAUSE),
+        (&|| Ok(writer.set_data("/", DATA, None).map(drop)?), PAUSE),
+        (&flush, Duration::ZERO),
     ];
     take_peak_bytes()?;
     let (start, is_done) = (Instant::now(), std::sync::OnceLock::new());
-    let worst_of = |probe: &dyn Fn() -> Result<()>| -> Result<Duration> {
+    let worst_of = |(probe, pause): Probe| -> Result<Duration> {
         let mut worst = Duration::ZERO;
         while is_done.get().is_none() {
             let start = Instant::now();
             probe()?;
             worst = worst.max(start.elapsed());
-            thread::sleep(Duration::from_millis(1));
+            thread::sleep(pause);
         }
         Ok(worst)
     };
     let [read, write, bare] = thread::scope(|scope| {
-        let probes = probes.map(|probe| scope.spawn(|| worst_of(probe)));
+        let probes = probes.map(|probe| scope.spawn(move || worst_of(probe)));
         let worked = work();
         is_done.get_or_init(|| ());
         worked.map(|()| probes.map(|probe| probe.join().expect("it does not panic").map(millis)))
