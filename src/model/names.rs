@@ -1,47 +1,55 @@
-//! A list of names in two allocations, however many there are.
+//! A list of names in one allocation, however many there are.
 
 use std::fmt;
 
 /// The names or paths in a listing.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Names {
-    text: String,
-    ends: Vec<usize>,
+    count: usize,
+    /// Each name behind its length, as a client is sent them, so that takes one copy.
+    bytes: Vec<u8>,
 }
 
 impl Names {
     /// How many names there are.
     pub fn len(&self) -> usize {
-        self.ends.len()
+        self.count
     }
 
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
+        self.count == 0
     }
 
     /// The names, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &str> {
-        let mut start = 0;
-        self.ends.iter().map(move |&end| &self.text[std::mem::replace(&mut start, end)..end])
+        let mut rest = self.bytes.as_slice();
+        (0..self.count).map(move |_| {
+            let (&length, after) = rest.split_first_chunk().expect("each name has a length");
+            let name;
+            (name, rest) = after.split_at(u32::from_be_bytes(length) as usize);
+            str::from_utf8(name).expect("only text is pushed")
+        })
     }
 
     /// The first `count` of `names`.
     pub(crate) fn new<'a>(count: usize, names: impl Iterator<Item = &'a str>) -> Self {
-        const TYPICAL_NAME_BYTES: usize = 16;
-        let text = String::with_capacity(count * TYPICAL_NAME_BYTES);
-        let mut list = Self { text, ends: Vec::with_capacity(count) };
+        const TYPICAL_BYTES: usize = 24;
+        let mut list = Self { count: 0, bytes: Vec::with_capacity(count * TYPICAL_BYTES) };
         names.take(count).for_each(|name| list.push(name));
         list
     }
 
+    #[inline]
     fn push(&mut self, name: &str) {
-        self.text.push_str(name);
-        self.ends.push(self.text.len());
+        self.bytes.extend_from_slice(&(name.len() as u32).to_be_bytes());
+        self.bytes.extend_from_slice(name.as_bytes());
+        self.count += 1;
     }
 
-    pub(crate) fn weight(&self) -> usize {
-        self.text.len() + size_of_val(self.ends.as_slice())
+    /// Each name behind its length, which takes four big-endian bytes.
+    pub(crate) fn with_lengths(&self) -> &[u8] {
+        &self.bytes
     }
 }
 

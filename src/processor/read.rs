@@ -128,7 +128,7 @@ impl<'a> Reader<'a> {
                 _ => return Err(Error::MarshallingError),
             };
             bytes += match &result {
-                Ok(Reply::Children(names, _)) => names.weight(),
+                Ok(Reply::Children(names, _)) => names.with_lengths().len(),
                 Ok(Reply::Data(data, _)) => data.len(),
                 _ => 0,
             };

@@ -133,7 +133,7 @@ impl Output {
     }
 
     fn names(&mut self, names: &Names) -> &mut Self {
-        names.iter().fold(self.int(names.len() as i32), Self::buffer)
+        self.int(names.len() as i32).raw(names.with_lengths())
     }
 
     fn stat(&mut self, stat: &Stat) -> &mut Self {
