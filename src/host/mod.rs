@@ -3,6 +3,7 @@
 //! Each is a small trait, so tests run the production code on a manual clock, a seed and a
 //! simulated disk. Give your own to [`ServerBuilder`](crate::ServerBuilder).
 
+mod ahead;
 mod clock;
 mod disk;
 mod os_disk;
@@ -12,6 +13,7 @@ mod timers;
 mod wait;
 mod yielder;
 
+pub(crate) use ahead::try_for_each_ahead;
 pub use clock::{Clock, SystemClock};
 pub(crate) use disk::FileReader;
 pub use disk::{Disk, DiskFile};

@@ -10,7 +10,11 @@ pub(crate) fn spawn<T: Send + 'static>(
     name: &str,
     body: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<JoinHandle<T>> {
-    thread::Builder::new().name(format!("zoolet-{name}")).spawn(body)
+    named(name).spawn(body)
+}
+
+pub(super) fn named(name: &str) -> thread::Builder {
+    thread::Builder::new().name(format!("zoolet-{name}"))
 }
 
 /// Waits for a thread, unless it is this one: a hook may drop the last handle to its own server.

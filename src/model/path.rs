@@ -44,10 +44,16 @@ pub(crate) fn checked_parent(path: &str) -> Result<&str> {
 
 /// The text before the last slash, or the root if there is none.
 pub(crate) fn parent(path: &str) -> &str {
-    match path.bytes().rposition(|byte| byte == b'/') {
-        None | Some(0) => ROOT,
-        Some(slash) => &path[..slash],
+    match name_start(path) {
+        0 | 1 => ROOT,
+        start => &path[..start - 1],
     }
+}
+
+/// The place after the last slash, or 0 if there is none.
+#[inline]
+pub(crate) fn name_start(path: &str) -> usize {
+    memchr::memrchr(b'/', path.as_bytes()).map_or(0, |slash| slash + 1)
 }
 
 pub(crate) fn join(parent: &str, name: &str) -> String {

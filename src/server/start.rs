@@ -141,7 +141,7 @@ impl ServerBuilder {
         recovery.check_standalone()?;
         let (mut state, scan) = recovery.load()?;
         let snapshot_zxid = state.tree.zxid();
-        recovery.replay(&mut state.tree, &scan, |_| {})?;
+        recovery.replay(&mut state.tree, &scan)?;
         let log = recovery.resume(&scan, state.tree.zxid(), self.storage_options.clone())?;
         Ok((state.tree, (log, snapshot_zxid)))
     }

@@ -91,7 +91,7 @@ impl DataDir {
             let replayed = recovery
                 .scan(base)
                 .map(|scan| scan.beyond(&state))
-                .and_then(|scan| recovery.replay(&mut state.tree, &scan, |_| {}));
+                .and_then(|scan| recovery.replay(&mut state.tree, &scan));
             let opens = replayed.map_err(&mut note).is_ok();
             found.opens_with = opens.then(|| (state.tree.zxid(), state.tree.node_count()));
         }

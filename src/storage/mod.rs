@@ -16,6 +16,7 @@ mod frame;
 mod log;
 mod manifest;
 mod recovery;
+mod replay;
 #[cfg(feature = "cluster")]
 mod replica;
 mod salvage;
@@ -37,7 +38,7 @@ pub use error::StorageError;
 pub(crate) use log::Log;
 pub(crate) use recovery::Recovery;
 #[cfg(feature = "cluster")]
-pub(crate) use recovery::{Scan, apply as apply_record};
+pub(crate) use recovery::Scan;
 pub use salvage::Salvage;
 #[cfg(feature = "cluster")]
 pub(crate) use segment::{Record, RecordAt};

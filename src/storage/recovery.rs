@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::codec::Decoder;
 use super::directory::{Directory, Locks, Name};
 use super::manifest::{Base, Manifest};
+use super::replay::replay;
 use super::seal::{Position, Seal};
-use super::segment::{self, Header, Record, RecordAt};
+use super::segment::{self, Header, Record, RecordAt, RecordReader};
 use super::snapshot::{self, Snapshot};
 use super::{DataDir, Log, Result, StorageError, StorageOptions, Store};
 use crate::host::Random;
-use crate::model::{Txn, Zxid};
-use crate::tree::{Tree, WARMED_AT_ONCE};
+use crate::model::Zxid;
+use crate::tree::Tree;
 
 /// A locked directory whose manifest has been read.
 pub(crate) struct Recovery {
@@ -80,7 +80,7 @@ impl Recovery {
     /// The state at the end of the log.
     pub(super) fn load_tree(&mut self) -> Result<Tree> {
         let (Snapshot { mut tree, .. }, scan) = self.load()?;
-        self.replay(&mut tree, &scan, |_| {})?;
+        self.replay(&mut tree, &scan)?;
         Ok(tree)
     }
 
@@ -139,24 +139,18 @@ impl Recovery {
         records: &[RecordAt],
         visit: impl FnMut(Record) -> Result<(), String>,
     ) -> Result<()> {
-        segment::read_records(&self.directory, self.manifest.store, records, visit)
+        RecordReader::new(&self.directory, self.manifest.store).read_all(records, visit)
     }
 
-    /// Brings `tree` to the end of the log, showing `visit` each transaction that it lacked.
-    pub(crate) fn replay(
-        &self,
-        tree: &mut Tree,
-        scan: &Scan,
-        mut visit: impl FnMut(&Txn),
-    ) -> Result<()> {
-        let is_standalone = self.member().is_empty();
-        let snapshot_zxid = tree.zxid();
-        self.read_records(&scan.records, |record| {
+    /// Brings `tree` to the end of the log.
+    pub(crate) fn replay(&self, tree: &mut Tree, scan: &Scan) -> Result<()> {
+        let (is_standalone, covered) = (self.member().is_empty(), tree.zxid());
+        replay(&self.directory, self.manifest.store, &scan.records, (tree, covered), |record| {
             // Under a wrong index, a record written later would replace this one.
             if is_standalone && !record.is_standalone() {
                 return Err("a record's index is not its first zxid".into());
             }
-            apply(&record, tree, snapshot_zxid, &mut visit)
+            Ok(())
         })
     }
 
@@ -182,27 +176,6 @@ impl Recovery {
         log.bytes = scan.bytes;
         Ok(log)
     }
-}
-
-/// Applies the record's transactions that come after `snapshot_zxid`.
-pub(crate) fn apply(
-    record: &Record,
-    tree: &mut Tree,
-    snapshot_zxid: Zxid,
-    mut visit: impl FnMut(&Txn),
-) -> Result<(), String> {
-    let (mut txns, mut run) = (Decoder(record.txns).txns().peekable(), Vec::new());
-    while txns.peek().is_some() {
-        run.extend(txns.by_ref().take(WARMED_AT_ONCE));
-        run.retain(|txn| !txn.as_ref().is_ok_and(|txn| txn.zxid <= snapshot_zxid));
-        tree.warm(run.iter().flatten().flat_map(|txn| txn.change.paths()));
-        for txn in run.drain(..) {
-            let txn = txn.map_err(|error| error.to_string())?;
-            tree.apply(&txn, &mut ()).map_err(|error| error.to_string())?;
-            visit(&txn);
-        }
-    }
-    Ok(())
 }
 
 impl Scan {

@@ -3,9 +3,11 @@
 use super::backup::cut_ties;
 use super::directory::Name;
 use super::manifest::Base;
-use super::segment::{self, Record, RecordAt};
+use super::replay::replay;
+use super::segment::{Record, RecordAt, RecordReader};
 use super::{DataDir, Recovery, Result, StorageError, Store};
 use crate::model::Zxid;
+use crate::tree::Tree;
 
 impl Store {
     /// Makes a member's identity and vote durable.
@@ -31,11 +33,21 @@ impl Store {
         records: &[RecordAt],
         visit: impl FnMut(Record) -> Result<(), String>,
     ) -> Result<()> {
-        segment::read_records(&self.directory, self.id, records, visit)
+        RecordReader::new(&self.directory, self.id).read_all(records, visit)
     }
 }
 
 impl Recovery {
+    /// Applies `records`, which follow `tree` exactly. `check` sees each of them first.
+    pub(crate) fn apply_records(
+        &self,
+        records: &[RecordAt],
+        tree: &mut Tree,
+        check: impl FnMut(&Record) -> Result<(), String> + Send,
+    ) -> Result<()> {
+        replay(&self.directory, self.manifest.store, records, (tree, 0), check)
+    }
+
     /// An error about the manifest's or the snapshot's note.
     pub(crate) fn damaged(&self, problem: impl ToString) -> StorageError {
         StorageError::damaged(&self.directory.path(Name::Manifest), 0, problem)

@@ -8,9 +8,9 @@ use super::codec::Decoder;
 use super::directory::{Directory, Name};
 use super::frame::{HEADER_BYTES, whole_frame};
 use super::manifest::Manifest;
-use super::recovery::apply;
+use super::replay::replay;
 use super::seal::{Position, Seal};
-use super::segment::{self, Header, Record, RecordAt, salt};
+use super::segment::{Header, Record, RecordAt, salt};
 use super::{DataDir, Result, StorageError, snapshot};
 use crate::host::FileReader;
 use crate::model::Zxid;
@@ -74,8 +74,7 @@ impl DataDir {
         let snapshot_zxid = tree.zxid();
         found.retain(|&(_, zxid)| zxid > snapshot_zxid);
         let records = Vec::from_iter(found.into_iter().map(|(record, _)| record));
-        let replay = |record: Record| apply(&record, &mut tree, snapshot_zxid, |_| {});
-        match segment::read_records(&directory, store, &records, replay) {
+        match replay(&directory, store, &records, (&mut tree, snapshot_zxid), |_| Ok(())) {
             Err(error) if tree.is_broken() => return Err(error),
             // Any other error is the hole that the report is about.
             _ => {}

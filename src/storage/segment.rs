@@ -101,24 +101,42 @@ pub(super) fn scan(
     Ok(())
 }
 
-/// Shows `visit` each of `records`. An error from it is reported as damage at that record.
-pub(super) fn read_records(
-    directory: &Directory,
+/// Reads records whose places are known. It is quickest when each follows the last.
+pub(super) struct RecordReader<'a> {
+    directory: &'a Directory,
     store: u64,
-    records: &[RecordAt],
-    mut visit: impl FnMut(Record) -> Result<(), String>,
-) -> Result<()> {
-    for records in records.chunk_by(|a, b| a.position.segment == b.position.segment) {
-        let Position { segment, offset } = records[0].position;
-        let (name, salt) = (Name::Segment(segment), salt(store, segment));
-        let mut reader = directory.read(name, offset)?;
-        for record in records {
-            if reader.end != record.position.offset {
-                reader = directory.read(name, record.position.offset)?;
-            }
-            let visited = reader.expect(salt, |input| Record::decode(input).map(&mut visit))?;
-            visited.map_err(|problem| reader.damaged(problem))?;
-        }
+    /// With its segment's number and salt.
+    open: Option<(FrameReader, u64, u32)>,
+}
+
+impl<'a> RecordReader<'a> {
+    pub(super) fn new(directory: &'a Directory, store: u64) -> Self {
+        Self { directory, store, open: None }
     }
-    Ok(())
+
+    /// An error from `visit` is reported as damage at the record.
+    pub(super) fn read(
+        &mut self,
+        record: &RecordAt,
+        visit: impl FnOnce(Record) -> Result<(), String>,
+    ) -> Result<()> {
+        let Position { segment, offset } = record.position;
+        let (reader, _, salt) = match &mut self.open {
+            Some(open) if (open.1, open.0.end) == (segment, offset) => open,
+            other => {
+                let reader = self.directory.read(Name::Segment(segment), offset)?;
+                other.insert((reader, segment, salt(self.store, segment)))
+            }
+        };
+        let visited = reader.expect(*salt, |input| Record::decode(input).map(visit))?;
+        visited.map_err(|problem| reader.damaged(problem))
+    }
+
+    pub(super) fn read_all(
+        mut self,
+        records: &[RecordAt],
+        mut visit: impl FnMut(Record) -> Result<(), String>,
+    ) -> Result<()> {
+        records.iter().try_for_each(|record| self.read(record, &mut visit))
+    }
 }

@@ -1,18 +1,19 @@
 //! A snapshot: the exact state at one zxid, as numbered frames of sessions and then of nodes.
 
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hashbrown::HashMap;
 
-use super::Result;
 use super::codec::{Decoded, Decoder, Encoder, Undecodable};
 use super::error::During;
 use super::frame::{FrameReader, Magic, write_frame, write_opening};
 use super::segment::RecordAt;
-use crate::host::DiskFile;
-use crate::model::{Acls, SessionId};
+use super::{Result, StorageError};
+use crate::host::{DiskFile, try_for_each_ahead};
+use crate::model::{Acls, SessionId, SessionTerms};
 use crate::tree::{Frozen, Node, Restore, Tree};
 
 const MAGIC: Magic = b"ZLT-SNAP";
@@ -148,29 +149,63 @@ fn decode_node<'a>(
     Ok((path, node))
 }
 
-pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
-    let mut reader = FrameReader::new(file, path, 0)?;
-    let (zxid, mut sessions_left, mut nodes_left, note) = reader.opening(MAGIC, |input| {
-        Ok((input.i64()?, input.u64()?, input.u64()?, input.bytes()?.to_vec()))
-    })?;
-    let (mut restore, mut known_acls) = (Restore::new(zxid), vec![Acls::anyone_all()]);
-    let mut frame = 0;
-    while nodes_left > 0 {
-        frame += 1;
-        let restored = reader.expect(frame, |input| {
-            let mut nodes = Vec::new();
+/// What one frame holds.
+#[derive(Default)]
+struct Part {
+    offset: u64,
+    sessions: Vec<(SessionId, SessionTerms)>,
+    /// Each with its place in `paths`.
+    nodes: Vec<(Range<usize>, Node)>,
+    paths: String,
+}
+
+struct Parts {
+    reader: FrameReader,
+    frame: u32,
+    sessions_left: u64,
+    nodes_left: u64,
+    known_acls: Vec<Acls>,
+}
+
+impl Iterator for Parts {
+    type Item = Result<Part>;
+
+    fn next(&mut self) -> Option<Result<Part>> {
+        if self.nodes_left == 0 {
+            return None;
+        }
+        self.frame += 1;
+        let mut part = Part { offset: self.reader.end, ..Part::default() };
+        let decoded = self.reader.expect(self.frame, |input| {
             while !input.0.is_empty() {
-                if sessions_left > 0 {
-                    sessions_left -= 1;
-                    restore.add_session(SessionId(input.i64()?), input.terms()?);
+                if self.sessions_left > 0 {
+                    self.sessions_left -= 1;
+                    part.sessions.push((SessionId(input.i64()?), input.terms()?));
                     continue;
                 }
-                nodes_left = nodes_left.checked_sub(1).ok_or(Undecodable)?;
-                nodes.push(decode_node(input, &mut known_acls)?);
+                self.nodes_left = self.nodes_left.checked_sub(1).ok_or(Undecodable)?;
+                let ((path, node), start) =
+                    (decode_node(input, &mut self.known_acls)?, part.paths.len());
+                part.paths.push_str(path);
+                part.nodes.push((start..part.paths.len(), node));
             }
-            Ok(restore.add_nodes(nodes))
-        })?;
-        restored.map_err(|error| reader.damaged(error))?;
+            Ok(part)
+        });
+        Some(decoded.inspect_err(|_| self.nodes_left = 0))
     }
-    Ok(Snapshot { tree: restore.finish().map_err(|error| reader.damaged(error))?, note })
+}
+
+pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
+    let mut reader = FrameReader::new(file, path, 0)?;
+    let (zxid, sessions_left, nodes_left, note) = reader.opening(MAGIC, |input| {
+        Ok((input.i64()?, input.u64()?, input.u64()?, input.bytes()?.to_vec()))
+    })?;
+    let (mut restore, known_acls) = (Restore::new(zxid), vec![Acls::anyone_all()]);
+    let mut parts = Parts { reader, frame: 0, sessions_left, nodes_left, known_acls };
+    try_for_each_ahead("read", &mut parts, |part| {
+        let Part { offset, sessions, nodes, paths } = part?;
+        sessions.into_iter().for_each(|(id, terms)| restore.add_session(id, terms));
+        restore.add_nodes(&paths, nodes).map_err(|error| StorageError::damaged(path, offset, error))
+    })?;
+    Ok(Snapshot { tree: restore.finish().map_err(|error| parts.reader.damaged(error))?, note })
 }

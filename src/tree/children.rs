@@ -119,6 +119,9 @@ impl Run {
 impl Runs {
     /// The run where `name` belongs, with its key in `later`.
     fn holding(&mut self, name: &str) -> (Option<&SmolStr>, &mut Run) {
+        if self.later.is_empty() {
+            return (None, &mut self.first);
+        }
         let found = self.later.range_mut::<str, _>((Unbounded, Included(name))).next_back();
         found.map_or((None, &mut self.first), |(least, run)| (Some(least), run))
     }

@@ -3,6 +3,8 @@
 use arcstr::ArcStr;
 use smol_str::SmolStr;
 
+use crate::model::path::name_start;
+
 /// The default is the root's.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct NodePath {
@@ -21,8 +23,7 @@ impl Default for NodePath {
 impl NodePath {
     /// `share` gives a copy of the folder's text.
     pub(super) fn new(path: &str, share: impl FnOnce(&str) -> ArcStr) -> Self {
-        let name_start = path.bytes().rposition(|byte| byte == b'/').map_or(0, |slash| slash + 1);
-        let (folder, name) = path.split_at(name_start);
+        let (folder, name) = path.split_at(name_start(path));
         Self { folder: share(folder), name: name.into() }
     }
 

@@ -1,5 +1,7 @@
 //! Builds a tree from the nodes of a snapshot, which come in any order.
 
+use std::ops::Range;
+
 use arcstr::ArcStr;
 use hashbrown::HashSet;
 
@@ -25,12 +27,18 @@ impl Restore {
         self.tree.sessions.insert(id, Session { terms, ephemerals: Default::default() });
     }
 
-    pub(crate) fn add_nodes(&mut self, nodes: Vec<(&str, Node)>) -> Result<(), ApplyError> {
+    /// Each node comes with the place of its path in `paths`.
+    pub(crate) fn add_nodes(
+        &mut self,
+        paths: &str,
+        nodes: Vec<(Range<usize>, Node)>,
+    ) -> Result<(), ApplyError> {
         let mut nodes = nodes.into_iter();
         while nodes.len() > 0 {
-            self.tree.warm(nodes.as_slice().iter().take(WARMED_AT_ONCE).map(|&(path, _)| path));
+            let places = nodes.as_slice().iter().take(WARMED_AT_ONCE);
+            self.tree.warm(places.map(|(place, _)| &paths[place.clone()]));
             let mut run = nodes.by_ref().take(WARMED_AT_ONCE);
-            run.try_for_each(|(path, node)| self.add_node(path, node))?;
+            run.try_for_each(|(place, node)| self.add_node(&paths[place], node))?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use super::entries::Entries;
 use super::notes::{self, Applied, Identity};
 use crate::cluster::types::{NodeId, encode, weight};
 use crate::host::Random;
-use crate::storage::{DataDir, Log, Recovery, Scan, StorageError, StorageOptions, apply_record};
+use crate::storage::{DataDir, Log, Recovery, Scan, StorageError, StorageOptions};
 use crate::tree::Tree;
 
 /// What a member starts from.
@@ -50,7 +50,7 @@ impl Recovered {
                 .map_err(|error| recovery.damaged(error))?;
             self.replay(&recovery, &scan, &mut snapshot.tree)?;
         } else {
-            recovery.replay(&mut snapshot.tree, &scan, |_| {})?;
+            recovery.replay(&mut snapshot.tree, &scan)?;
         }
         let log = recovery.resume(&scan, snapshot.tree.zxid(), options)?;
         // A directory with data of its own stays standalone until it has founded the cluster.
@@ -87,9 +87,9 @@ impl Recovered {
         entries.add_written(scan.records.iter().copied().zip(weights));
 
         let count = scan.records.partition_point(|record| record.index <= committed);
-        recovery.read_records(&scan.records[..count], |record| {
-            notes::read_entry(&record)?.inspect(|entry| applied.advance(entry));
-            apply_record(&record, tree, 0, |_| {})
+        recovery.apply_records(&scan.records[..count], tree, |record| {
+            notes::read_entry(record)?.inspect(|entry| applied.advance(entry));
+            Ok(())
         })
     }
 }
