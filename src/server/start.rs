@@ -137,7 +137,7 @@ impl ServerBuilder {
 
     /// The tree, and the log with the zxid of the snapshot that it follows.
     fn recover(&self, dir: &DataDir) -> Result<(Tree, (Log, i64)), StorageError> {
-        let mut recovery = Recovery::open_or_create(dir, &*self.random)?;
+        let mut recovery = Recovery::open_or_create(dir, &self.storage_options, &*self.random)?;
         recovery.check_standalone()?;
         let (mut state, scan) = recovery.load()?;
         let snapshot_zxid = state.tree.zxid();

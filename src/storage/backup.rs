@@ -66,12 +66,13 @@ impl DataDir {
         let file = file.as_ref();
         self.check_empty()?;
         let bad = |problem: String| StorageError::BadBackup { path: file.into(), problem };
-        let mut tree = match snapshot::read(OsDisk.open(file, false).during("open", file)?, file) {
-            Err(StorageError::Damaged { offset, problem, .. }) => {
-                return Err(bad(format!("at byte {offset}, {problem}")));
-            }
-            snapshot => snapshot?.tree,
-        };
+        let mut tree =
+            match snapshot::read(OsDisk.open(file, false).during("open", file)?, file, false) {
+                Err(StorageError::Damaged { offset, problem, .. }) => {
+                    return Err(bad(format!("at byte {offset}, {problem}")));
+                }
+                snapshot => snapshot?.tree,
+            };
         let backup = Backup {
             zxid: tree.zxid(),
             nodes: tree.node_count(),

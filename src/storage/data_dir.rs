@@ -29,6 +29,7 @@ pub struct DataDir {
     data: PathBuf,
     logs: Option<PathBuf>,
     disk: Arc<dyn Disk>,
+    has_own_disk: bool,
 }
 
 /// What [`DataDir::verify`] found.
@@ -45,7 +46,7 @@ pub struct Verification {
 impl DataDir {
     /// The directory at `path`, which need not exist yet.
     pub fn new(path: impl Into<PathBuf>) -> Self {
-        Self { data: path.into(), logs: None, disk: Arc::new(OsDisk) }
+        Self { data: path.into(), logs: None, disk: Arc::new(OsDisk), has_own_disk: false }
     }
 
     /// Keeps the log in another directory: ZooKeeper's `dataLogDir`.
@@ -53,9 +54,10 @@ impl DataDir {
         Self { logs: Some(path.into()), ..self }
     }
 
-    /// Uses another file system than the operating system's.
+    /// Uses another file system than the operating system's. Loading the directory then
+    /// starts no thread to read ahead.
     pub fn with_disk(self, disk: impl Disk) -> Self {
-        Self { disk: Arc::new(disk), ..self }
+        Self { disk: Arc::new(disk), has_own_disk: true, ..self }
     }
 
     /// Where the manifest and the snapshots are.
@@ -107,7 +109,12 @@ impl DataDir {
     }
 
     pub(super) fn directory(&self) -> Directory {
-        Directory { disk: self.disk.clone(), data: self.data.clone(), logs: self.log_path().into() }
+        Directory {
+            disk: self.disk.clone(),
+            data: self.data.clone(),
+            logs: self.log_path().into(),
+            inline: self.has_own_disk,
+        }
     }
 
     pub(super) fn new_store_id(&self, random: &dyn Random) -> Result<u64> {

@@ -36,6 +36,8 @@ pub(crate) struct Directory {
     pub(super) disk: Arc<dyn Disk>,
     pub(super) data: PathBuf,
     pub(super) logs: PathBuf,
+    /// No other thread reads ahead, so that a test sees one order of calls.
+    pub(super) inline: bool,
 }
 
 pub(super) type Locks = Vec<Box<dyn Any + Send + Sync>>;

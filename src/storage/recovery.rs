@@ -30,8 +30,13 @@ pub(crate) struct Scan {
 
 impl Recovery {
     /// Opens the directory, making it first if it has no data.
-    pub(crate) fn open_or_create(dir: &DataDir, random: &dyn Random) -> Result<Self> {
-        let directory = dir.directory();
+    pub(crate) fn open_or_create(
+        dir: &DataDir,
+        options: &StorageOptions,
+        random: &dyn Random,
+    ) -> Result<Self> {
+        let mut directory = dir.directory();
+        directory.inline |= options.inline;
         dir.refuse_zookeeper_files()?;
         let locks = directory.lock()?;
         if directory.names()?.is_empty() {
@@ -99,7 +104,8 @@ impl Recovery {
         }
         let name = Name::Snapshot(base.snapshot);
         let path = self.directory.path(name);
-        let snapshot = snapshot::read(self.directory.open(name, false)?, &path)?;
+        let snapshot =
+            snapshot::read(self.directory.open(name, false)?, &path, self.directory.inline)?;
         if snapshot.tree.zxid() != base.zxid {
             let problem = "it is not the one that the manifest names";
             return Err(StorageError::damaged(&path, 0, problem));

@@ -9,7 +9,7 @@ use crate::host::try_for_each_ahead;
 use crate::model::{Txn, Zxid};
 use crate::tree::{Tree, WARMED_AT_ONCE};
 
-const RUN_BYTES: usize = 64 << 10;
+const RUN_BYTES: usize = 128 << 10;
 
 /// The transactions of a few records, each with its record's place.
 #[derive(Default)]
@@ -52,7 +52,7 @@ pub(super) fn replay(
         }
         Some(run)
     });
-    try_for_each_ahead("read", runs, |run| run.apply(tree, directory))
+    try_for_each_ahead("read", directory.inline, runs, |run| run.apply(tree, directory))
 }
 
 impl Run {

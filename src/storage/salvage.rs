@@ -44,7 +44,7 @@ impl DataDir {
         let load = |name: &Name| {
             let file =
                 directory.open(*name, false).ok().filter(|_| matches!(name, Name::Snapshot(_)))?;
-            snapshot::read(file, &directory.path(*name)).ok()
+            snapshot::read(file, &directory.path(*name), directory.inline).ok()
         };
         let state = names.iter().rev().find_map(load).unwrap_or_default();
         let header = |segment| Header::read(&directory, segment).ok()?.0;

@@ -195,14 +195,14 @@ impl Iterator for Parts {
     }
 }
 
-pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path) -> Result<Snapshot> {
+pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path, inline: bool) -> Result<Snapshot> {
     let mut reader = FrameReader::new(file, path, 0)?;
     let (zxid, sessions_left, nodes_left, note) = reader.opening(MAGIC, |input| {
         Ok((input.i64()?, input.u64()?, input.u64()?, input.bytes()?.to_vec()))
     })?;
     let (mut restore, known_acls) = (Restore::new(zxid), vec![Acls::anyone_all()]);
     let mut parts = Parts { reader, frame: 0, sessions_left, nodes_left, known_acls };
-    try_for_each_ahead("read", &mut parts, |part| {
+    try_for_each_ahead("read", inline, &mut parts, |part| {
         let Part { offset, sessions, nodes, paths } = part?;
         sessions.into_iter().for_each(|(id, terms)| restore.add_session(id, terms));
         restore.add_nodes(&paths, nodes).map_err(|error| StorageError::damaged(path, offset, error))

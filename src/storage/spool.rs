@@ -36,14 +36,18 @@ impl Spool {
     }
 
     /// Reads it back, which leaves it durable and shows it to be whole.
-    pub(crate) fn load(&mut self) -> Result<Snapshot> {
+    pub(crate) fn load(&mut self, inline: bool) -> Result<Snapshot> {
         let file = std::mem::replace(&mut self.file, Box::new(MemoryFile::default()));
         let Some((store, number)) = &self.stored else {
-            return snapshot::read(file, Path::new("a received snapshot"));
+            return snapshot::read(file, Path::new("a received snapshot"), inline);
         };
-        let name = Name::Snapshot(*number);
-        store.directory.sync_entry(name)?;
-        snapshot::read(store.directory.open(name, false)?, &store.directory.path(name))
+        let (directory, name) = (&store.directory, Name::Snapshot(*number));
+        directory.sync_entry(name)?;
+        snapshot::read(
+            directory.open(name, false)?,
+            &directory.path(name),
+            inline || directory.inline,
+        )
     }
 
     /// Gives the file's number, for a manifest to name.

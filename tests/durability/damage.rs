@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use zoolet::testing::{SimDisk, TestServer};
-use zoolet::{Client, CreateMode, DataDir, StartError, StorageError, Zxid};
+use zoolet::testing::SimDisk;
+use zoolet::{CreateMode, DataDir, StartError, StorageError, Zxid};
 
 use crate::ledger::{Setup, audit, write};
 
 const SETUP: Setup = Setup::PLAIN;
 const SEGMENT_HEADER_BYTES: usize = 44;
-const MANY_WRITES: usize = 3000;
 
 type Files = BTreeMap<PathBuf, Vec<u8>>;
 
@@ -33,7 +32,7 @@ fn number_at<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
 }
 
 /// Each record's bytes and zxid, by the format in docs/durability.md.
-fn records(path: &Path, bytes: &[u8]) -> Vec<(Range<usize>, Zxid)> {
+pub(crate) fn records(path: &Path, bytes: &[u8]) -> Vec<(Range<usize>, Zxid)> {
     let (mut records, mut start) = (Vec::new(), SEGMENT_HEADER_BYTES);
     while is_named(path, "log-")
         && let Some(length) = number_at(bytes, start).map(u32::from_le_bytes)
@@ -136,50 +135,6 @@ fn invariant_1_holds_for_damage_beside_one_snapshot() {
 #[test]
 fn invariant_1_holds_for_damage_among_recycled_segments() {
     damage_each_file(47);
-}
-
-/// With no snapshot, and a log that is long enough to be read ahead on another thread.
-fn long_log(write: impl Fn(&Client, usize)) -> Files {
-    let disk = SimDisk::new(0);
-    let dir = SETUP.dir(disk.clone());
-    let server =
-        TestServer::builder().configure(move |it| it.data_dir(dir.clone())).start().unwrap();
-    let client = server.connect().unwrap();
-    (1..=MANY_WRITES).for_each(|number| write(&client, number));
-    disk.files()
-}
-
-#[test]
-fn invariant_1_holds_for_damage_far_into_a_long_log() {
-    let sound = long_log(|client, number| write(client, number).unwrap());
-    let (path, bytes) = sound.iter().rfind(|(path, it)| !records(path, it).is_empty()).unwrap();
-    assert!(check(&sound, MANY_WRITES, path, Some(bytes.clone()), "sound"));
-    let (records, mut flipped) = (records(path, bytes), bytes.clone());
-    flipped[records[records.len() - 10].0.end - 1] ^= 1;
-    assert!(!check(&sound, MANY_WRITES, path, Some(flipped), "flip"));
-}
-
-#[test]
-fn a_long_snapshot_is_read_whole_or_refused_at_its_damage() {
-    let log = long_log(|client, number| {
-        let data = format!("{number:1000}");
-        client.create(&format!("/{number}"), data, CreateMode::Persistent).unwrap();
-    });
-    let disk = SimDisk::new(0);
-    SETUP.dir(SimDisk::with_files(0, log)).salvage(SETUP.dir(disk.clone())).unwrap();
-    let contents = SETUP.dir(disk.clone()).contents().unwrap();
-    for number in 1..=MANY_WRITES {
-        let node = contents.subtree(&format!("/{number}")).next().unwrap();
-        assert_eq!(*node.data, format!("{number:1000}"));
-    }
-
-    let mut files = disk.files();
-    let snapshot = files.get_mut(&newest_snapshot(&files).unwrap().0.clone()).unwrap();
-    let place = snapshot.len() * 9 / 10;
-    snapshot[place] ^= 1;
-    let error = SETUP.dir(SimDisk::with_files(0, files)).contents().unwrap_err();
-    let StorageError::Damaged { offset, .. } = error else { panic!("{error}") };
-    assert!((place - (130 << 10)..=place).contains(&(offset as usize)), "{error}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod failing_disk;
 #[cfg(feature = "cli")]
 mod kill;
 mod ledger;
+mod long_files;
 #[path = "../support/mod.rs"]
 pub mod support;
 mod tripwire;

@@ -35,7 +35,7 @@ impl Recovered {
         options: StorageOptions,
         random: &dyn Random,
     ) -> Result<Tree, StorageError> {
-        let mut recovery = Recovery::open_or_create(dir, random)?;
+        let mut recovery = Recovery::open_or_create(dir, &options, random)?;
         let (mut snapshot, scan) = recovery.load()?;
         let is_member = !recovery.member().is_empty();
         if is_member {

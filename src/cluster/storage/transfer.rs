@@ -119,7 +119,8 @@ impl Replica {
     ) -> Result<Answer, CallError> {
         let incoming = self.incoming.lock().take_if(|it| it.transfer == transfer);
         let Incoming { mut spool, turn, .. } = incoming.ok_or(CallError::Busy)?;
-        let (loaded, spool) = self.spooling(move || Ok((spool.load()?, spool))).await?;
+        let inline = self.options.inline;
+        let (loaded, spool) = self.spooling(move || Ok((spool.load(inline)?, spool))).await?;
         let applied =
             Applied::read(&loaded.note, loaded.tree.zxid()).map_err(|_| CallError::Busy)?;
         let meta = SnapshotMeta {
