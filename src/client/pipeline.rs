@@ -6,6 +6,7 @@ use super::chroot::Chroot;
 use super::pending::convert;
 use super::watcher::Subscription;
 use super::{AddWatchMode, Client, OneshotWatcher, Pending, PersistentWatcher};
+use crate::model::path::name_start;
 use crate::model::{
     Acls, AuthUser, CreateOptions, CreateSequence, Data, Error, Names, Operation, Reply, Result,
     Stat,
@@ -271,7 +272,7 @@ impl Chroot {
 }
 
 fn name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+    &path[name_start(path)..]
 }
 
 fn existence(reply: Reply) -> Option<Option<Stat>> {

@@ -102,11 +102,9 @@ impl Recovery {
         if base.snapshot == 0 {
             return Ok(Snapshot::default());
         }
-        let name = Name::Snapshot(base.snapshot);
-        let path = self.directory.path(name);
-        let snapshot =
-            snapshot::read(self.directory.open(name, false)?, &path, self.directory.inline)?;
+        let snapshot = snapshot::read_stored(&self.directory, base.snapshot)?;
         if snapshot.tree.zxid() != base.zxid {
+            let path = self.directory.path(Name::Snapshot(base.snapshot));
             let problem = "it is not the one that the manifest names";
             return Err(StorageError::damaged(&path, 0, problem));
         }

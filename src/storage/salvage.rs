@@ -41,10 +41,9 @@ impl DataDir {
         let names = directory.names()?;
         let (manifest, seal) = (Manifest::read(&directory).ok(), Seal::read(&directory).ok());
 
-        let load = |name: &Name| {
-            let file =
-                directory.open(*name, false).ok().filter(|_| matches!(name, Name::Snapshot(_)))?;
-            snapshot::read(file, &directory.path(*name), directory.inline).ok()
+        let load = |name: &Name| match *name {
+            Name::Snapshot(number) => snapshot::read_stored(&directory, number).ok(),
+            _ => None,
         };
         let state = names.iter().rev().find_map(load).unwrap_or_default();
         let header = |segment| Header::read(&directory, segment).ok()?.0;

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use hashbrown::HashMap;
 
 use super::codec::{Decoded, Decoder, Encoder, Undecodable};
+use super::directory::{Directory, Name};
 use super::error::During;
 use super::frame::{FrameReader, Magic, write_frame, write_opening};
 use super::segment::RecordAt;
@@ -193,6 +194,11 @@ impl Iterator for Parts {
         });
         Some(decoded.inspect_err(|_| self.nodes_left = 0))
     }
+}
+
+pub(super) fn read_stored(directory: &Directory, number: u64) -> Result<Snapshot> {
+    let name = Name::Snapshot(number);
+    read(directory.open(name, false)?, &directory.path(name), directory.inline)
 }
 
 pub(crate) fn read(file: Box<dyn DiskFile>, path: &Path, inline: bool) -> Result<Snapshot> {

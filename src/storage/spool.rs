@@ -41,13 +41,8 @@ impl Spool {
         let Some((store, number)) = &self.stored else {
             return snapshot::read(file, Path::new("a received snapshot"), inline);
         };
-        let (directory, name) = (&store.directory, Name::Snapshot(*number));
-        directory.sync_entry(name)?;
-        snapshot::read(
-            directory.open(name, false)?,
-            &directory.path(name),
-            inline || directory.inline,
-        )
+        store.directory.sync_entry(Name::Snapshot(*number))?;
+        snapshot::read_stored(&store.directory, *number)
     }
 
     /// Gives the file's number, for a manifest to name.

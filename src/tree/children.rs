@@ -119,6 +119,7 @@ impl Run {
 impl Runs {
     /// The run where `name` belongs, with its key in `later`.
     fn holding(&mut self, name: &str) -> (Option<&SmolStr>, &mut Run) {
+        // Most folders have one run, and even an empty map is slow to give a range.
         if self.later.is_empty() {
             return (None, &mut self.first);
         }
